@@ -1,0 +1,1 @@
+//! The cluster's state, the events that change it, and the decisions that make events.

@@ -1,0 +1,1 @@
+//! Reads slurm.conf and its companions into one validated value.

@@ -1,0 +1,1 @@
+//! Finished jobs: the archive's records and their SQLite index.

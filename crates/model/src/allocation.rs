@@ -1,0 +1,100 @@
+//! The resources that a job was given.
+
+use minicbor::{Decode, Encode};
+
+use crate::shape::{Licenses, Memory};
+use crate::{IndexSet, Mebibytes, NodeIndex, Text};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Allocation {
+    #[n(0)]
+    pub partition: Text,
+    /// The names of the nodes of `shares`, in the same order, as a host list.
+    #[n(1)]
+    pub node_list: Text,
+    #[n(2)]
+    pub shares: Vec<Share>,
+    /// The place in `shares` of the node that runs the batch script.
+    #[n(3)]
+    pub batch_share: u32,
+    #[n(4)]
+    pub licenses: Vec<Licenses>,
+    /// The job's own memory request or the default that stood in for it; `None` where there was neither.
+    #[n(5)]
+    pub memory: Option<Memory>,
+    #[n(6)]
+    pub reservation: Option<Text>,
+}
+
+/// A job's part of one node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Share {
+    #[n(0)]
+    pub node: NodeIndex,
+    /// CPUs are numbered by socket, then core, then thread, from the node's config line. The node maps them to its own.
+    #[n(1)]
+    pub cpus: IndexSet,
+    #[n(2)]
+    pub memory: Mebibytes,
+    #[n(3)]
+    pub tasks: u32,
+    #[n(4)]
+    pub gres: Vec<GresShare>,
+    #[n(5)]
+    pub tenancy: Tenancy,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct GresShare {
+    #[n(0)]
+    pub name: Text,
+    #[n(1)]
+    pub kind: Option<Text>,
+    #[n(2)]
+    pub count: u64,
+    /// Numbered among the node's devices of this name. Empty for a plain counter.
+    #[n(3)]
+    pub devices: IndexSet,
+}
+
+/// Who else may use the node meanwhile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+#[cbor(index_only)]
+pub enum Tenancy {
+    /// Anyone, on other CPUs.
+    #[default]
+    #[n(0)]
+    Cpus,
+    /// Others who oversubscribe, on the same CPUs too.
+    #[n(1)]
+    Oversubscribed,
+    /// The owner's other jobs.
+    #[n(2)]
+    User,
+    #[n(3)]
+    Node,
+}
+
+impl Share {
+    pub fn cpu_count(&self) -> u32 {
+        self.cpus.len() as u32
+    }
+}
+
+impl Allocation {
+    pub fn cpu_count(&self) -> u32 {
+        self.shares.iter().map(Share::cpu_count).sum()
+    }
+
+    pub fn total_memory(&self) -> Mebibytes {
+        self.shares.iter().map(|share| share.memory).sum()
+    }
+
+    pub fn batch_node(&self) -> Option<NodeIndex> {
+        self.shares.get(self.batch_share as usize).map(|share| share.node)
+    }
+
+    pub fn batch_node_name(&self) -> Option<String> {
+        crate::hostlist::expand(&self.node_list).ok()?.into_iter().nth(self.batch_share as usize)
+    }
+}

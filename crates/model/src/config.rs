@@ -1,0 +1,271 @@
+//! The validated content of `slurm.conf`. The controller makes it, logs it, and pushes each node its part.
+
+use minicbor::{Decode, Encode};
+
+use crate::node::NodeConfig;
+use crate::partition::{Partition, PreemptMode, ResourceDefaults};
+use crate::shape::Licenses;
+use crate::spec::Resource;
+use crate::{IndexSet, Seconds, Text, TimeLimit, Uid};
+
+/// `Default` gives zeros, not the manual's defaults: those come from the config crate's key table.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Config {
+    #[n(0)]
+    pub cluster_name: Text,
+    #[n(1)]
+    pub controller: ControllerSettings,
+    #[n(2)]
+    pub jobs: JobSettings,
+    #[n(3)]
+    pub scheduling: SchedulingSettings,
+    #[n(4)]
+    pub accounting: AccountingSettings,
+    #[n(5)]
+    pub agents: AgentSettings,
+    #[n(6)]
+    pub nodes: Vec<NodeConfig>,
+    #[n(7)]
+    pub node_sets: Vec<NodeSet>,
+    #[n(8)]
+    pub partitions: Vec<Partition>,
+    #[n(9)]
+    pub licenses: Vec<Licenses>,
+    #[n(10)]
+    pub gres_types: Vec<Text>,
+    /// Every key with its value in force, as `scontrol show config` prints them.
+    #[n(11)]
+    pub shown: Vec<(Text, Text)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct ControllerSettings {
+    #[n(0)]
+    pub hosts: Vec<ControllerHost>,
+    #[n(1)]
+    pub port: u16,
+    /// `SlurmUser`.
+    #[n(2)]
+    pub user: Text,
+    /// The controller looks this up when it loads the file.
+    #[n(3)]
+    pub uid: Uid,
+    #[n(4)]
+    pub state_folder: Text,
+    #[n(5)]
+    pub pid_file: Text,
+    #[n(6)]
+    pub log: LogSettings,
+    #[n(7)]
+    pub mail_program: Text,
+    #[n(8)]
+    pub mail_domain: Option<Text>,
+    /// `SlurmdTimeout`; zero is never.
+    #[n(9)]
+    pub node_timeout: Seconds,
+    #[n(10)]
+    pub return_to_service: u8,
+    #[n(11)]
+    pub private: PrivateData,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct ControllerHost {
+    #[n(0)]
+    pub name: Text,
+    #[n(1)]
+    pub address: Text,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct LogSettings {
+    /// May hold `%n` and `%h`.
+    #[n(0)]
+    pub file: Option<Text>,
+    /// Slurm's numbers: 2 is errors, 3 info, 5 debug.
+    #[n(1)]
+    pub level: u8,
+}
+
+/// What users may not see of others.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct PrivateData {
+    #[n(0)]
+    pub jobs: bool,
+    #[n(1)]
+    pub nodes: bool,
+    #[n(2)]
+    pub partitions: bool,
+    #[n(3)]
+    pub reservations: bool,
+    #[n(4)]
+    pub usage: bool,
+    #[n(5)]
+    pub users: bool,
+    #[n(6)]
+    pub accounts: bool,
+    #[n(7)]
+    pub events: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct JobSettings {
+    #[n(0)]
+    pub first_id: u32,
+    /// `MaxJobCount`, which counts unfinished jobs and tasks.
+    #[n(1)]
+    pub max_count: u32,
+    #[n(2)]
+    pub max_array_size: u32,
+    #[n(3)]
+    pub max_array_tasks: Option<u32>,
+    #[n(4)]
+    pub max_script_bytes: u32,
+    /// `MinJobAge`: how long a finished job stays in `squeue -t all`. Zero is as long as there is room.
+    #[n(5)]
+    pub linger: Seconds,
+    #[n(6)]
+    pub requeue: bool,
+    #[n(7)]
+    pub requeue_exit: IndexSet,
+    #[n(8)]
+    pub requeue_exit_hold: IndexSet,
+    #[n(9)]
+    pub requeue_delay: Option<Seconds>,
+    #[n(10)]
+    pub max_batch_requeue: u32,
+    #[n(11)]
+    pub kill_invalid_dependency: bool,
+    #[n(12)]
+    pub enforce_partition_limits: Enforce,
+    #[n(13)]
+    pub over_time_limit: TimeLimit,
+    #[n(14)]
+    pub disable_root_jobs: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+#[cbor(index_only)]
+pub enum Enforce {
+    #[default]
+    #[n(0)]
+    No,
+    #[n(1)]
+    Any,
+    #[n(2)]
+    All,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct SchedulingSettings {
+    #[n(0)]
+    pub backfill: bool,
+    #[n(1)]
+    pub select: Select,
+    #[n(2)]
+    pub defaults: ResourceDefaults,
+    #[n(3)]
+    pub priority: PrioritySettings,
+    #[n(4)]
+    pub preempt_mode: PreemptMode,
+    #[n(5)]
+    pub max_tasks_per_node: u32,
+}
+
+/// `SelectType` and `SelectTypeParameters`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+pub struct Select {
+    #[n(0)]
+    pub unit: Unit,
+    /// Memory is consumable.
+    #[n(1)]
+    pub memory: bool,
+    #[n(2)]
+    pub one_task_per_core: bool,
+    #[n(3)]
+    pub block_cores: bool,
+    #[n(4)]
+    pub least_loaded: bool,
+    #[n(5)]
+    pub pack_nodes: bool,
+}
+
+/// The smallest piece of a node that a job is given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+#[cbor(index_only)]
+pub enum Unit {
+    #[n(0)]
+    Cpu,
+    #[default]
+    #[n(1)]
+    Core,
+    #[n(2)]
+    Socket,
+    /// `select/linear`.
+    #[n(3)]
+    Node,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct PrioritySettings {
+    #[n(0)]
+    pub multifactor: bool,
+    #[n(1)]
+    pub weight_age: u32,
+    #[n(2)]
+    pub weight_job_size: u32,
+    #[n(3)]
+    pub weight_partition: u32,
+    #[n(4)]
+    pub max_age: Seconds,
+    #[n(5)]
+    pub favor_small: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct AccountingSettings {
+    #[n(0)]
+    pub store_script: bool,
+    #[n(1)]
+    pub store_environment: bool,
+    /// `AccountingStorageTRES` beyond the built-in ones, such as `gres/gpu` and `license/solver`.
+    #[n(2)]
+    pub tracked: Vec<Text>,
+}
+
+/// The part that is pushed to every node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct AgentSettings {
+    #[n(0)]
+    pub port: u16,
+    /// May hold `%n` and `%h`, as may `pid_file`.
+    #[n(1)]
+    pub spool_folder: Text,
+    #[n(2)]
+    pub pid_file: Text,
+    #[n(3)]
+    pub log: LogSettings,
+    /// A node's config line wins over its hardware.
+    #[n(4)]
+    pub config_overrides: bool,
+    #[n(5)]
+    pub kill_wait: Seconds,
+    /// `JobFileAppend`.
+    #[n(6)]
+    pub append: bool,
+    #[n(7)]
+    pub propagate: Vec<Resource>,
+    #[n(8)]
+    pub propagate_priority: u8,
+    #[n(9)]
+    pub tmp_folder: Text,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct NodeSet {
+    #[n(0)]
+    pub name: Text,
+    /// A host list.
+    #[n(1)]
+    pub nodes: Text,
+}

@@ -1,0 +1,122 @@
+//! How users pick jobs: by id, or by what the jobs are.
+
+use std::fmt;
+
+use minicbor::{Decode, Encode};
+
+use crate::job::{Job, JobState};
+use crate::{BadValue, IndexSet, JobId, StepId, Text, Uid, hostlist};
+
+/// `7`, `7_3`, `7_[1-4]`, `7+1`, each with `.STEP` or without.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct JobRef {
+    #[n(0)]
+    pub id: JobId,
+    /// `None` with an array's id means every task.
+    #[n(1)]
+    pub tasks: Option<IndexSet>,
+    /// The component of a heterogeneous job.
+    #[n(2)]
+    pub component: Option<u32>,
+    #[n(3)]
+    pub step: Option<StepId>,
+}
+
+impl From<JobId> for JobRef {
+    fn from(id: JobId) -> JobRef {
+        JobRef { id, ..JobRef::default() }
+    }
+}
+
+impl JobRef {
+    pub fn parse(text: &str) -> Result<JobRef, BadValue> {
+        let bad = || BadValue::new(text, "write a job id, such as 7, 7_3, 7_[1-4] or 7.0");
+        let (job, step) = match text.split_once('.') {
+            Some((job, step)) => (job, Some(StepId::parse(step).ok_or_else(bad)?)),
+            None => (text, None),
+        };
+        let (job, component) = match job.split_once('+') {
+            Some((job, component)) => (job, Some(component.parse().map_err(|_| bad())?)),
+            None => (job, None),
+        };
+        let (id, tasks) = job.split_once('_').unwrap_or((job, "*"));
+        // What squeue prints for a throttled array, `7_[1-9%2]`, is pasted back often.
+        let tasks = tasks.trim_matches(['[', ']']).split('%').next().filter(|tasks| *tasks != "*");
+        let tasks = tasks.map(IndexSet::parse).transpose().map_err(|_| bad())?;
+        Ok(JobRef { id: JobId(id.parse().map_err(|_| bad())?), tasks, component, step })
+    }
+
+    /// Splits at commas and blanks outside brackets.
+    pub fn parse_list(text: &str) -> Result<Vec<JobRef>, BadValue> {
+        hostlist::split(text).map(JobRef::parse).collect()
+    }
+}
+
+impl fmt::Display for JobRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.id)?;
+        match &self.tasks {
+            Some(tasks) if tasks.only().is_some() => write!(f, "_{tasks}")?,
+            Some(tasks) => write!(f, "_[{tasks}]")?,
+            None => {}
+        }
+        if let Some(component) = self.component {
+            write!(f, "+{component}")?;
+        }
+        self.step.map_or(Ok(()), |step| write!(f, ".{step}"))
+    }
+}
+
+/// A job must pass every list that is not empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct JobFilter {
+    #[n(0)]
+    pub jobs: Vec<JobRef>,
+    #[n(1)]
+    pub users: Vec<Uid>,
+    #[n(2)]
+    pub names: Vec<Text>,
+    #[n(3)]
+    pub partitions: Vec<Text>,
+    #[n(4)]
+    pub states: Vec<JobState>,
+    #[n(5)]
+    pub accounts: Vec<Text>,
+    #[n(6)]
+    pub qos: Vec<Text>,
+    /// Single names, sorted.
+    #[n(7)]
+    pub nodes: Vec<Text>,
+    #[n(8)]
+    pub licenses: Vec<Text>,
+    #[n(9)]
+    pub reservations: Vec<Text>,
+    #[n(10)]
+    pub wckeys: Vec<Text>,
+}
+
+impl JobFilter {
+    /// Tests all but `jobs`, which whoever holds the jobs looks up instead.
+    pub fn admits(&self, job: &Job) -> bool {
+        fn passes<'a, T: PartialEq + 'a>(wanted: &[T], present: impl IntoIterator<Item = &'a T>) -> bool {
+            wanted.is_empty() || present.into_iter().any(|value| wanted.contains(value))
+        }
+        let demand = &job.spec.demand;
+        let licenses = demand.shape.licenses.iter().flat_map(|request| &request.wanted);
+        passes(&self.users, [&job.owner.uid])
+            && passes(&self.states, [&job.state()])
+            && passes(&self.names, [&job.spec.name])
+            && passes(&self.partitions, job.partitions())
+            && passes(&self.accounts, &demand.account)
+            && passes(&self.qos, &demand.qos)
+            && passes(&self.licenses, licenses.map(|license| &license.name))
+            && passes(&self.reservations, &demand.reservations)
+            && passes(&self.wckeys, &job.spec.labels.wckey)
+            && (self.nodes.is_empty() || self.shares_a_node(job))
+    }
+
+    fn shares_a_node(&self, job: &Job) -> bool {
+        let names = job.allocation().and_then(|given| hostlist::expand(&given.node_list).ok());
+        names.into_iter().flatten().any(|name| self.nodes.binary_search_by(|node| (**node).cmp(&name)).is_ok())
+    }
+}

@@ -1,0 +1,39 @@
+//! Ids, resources, records, host lists, and Slurm's spellings of time and size.
+//!
+//! A record is defined here once and serves in memory, on the wire and on disk. See [`codec`] for the rules that
+//! keep stored records readable.
+
+pub mod allocation;
+pub mod codec;
+pub mod config;
+pub mod dependency;
+pub mod filter;
+pub mod hostlist;
+mod id;
+mod index_set;
+pub mod job;
+pub mod limits;
+pub mod node;
+pub mod order;
+pub mod partition;
+pub mod reason;
+pub mod refusal;
+pub mod run;
+pub mod shape;
+mod shared;
+mod size;
+pub mod spec;
+pub mod step;
+mod text;
+mod time;
+
+pub use id::{Gid, JobId, NodeIndex, RunId, StepId, Uid};
+pub use index_set::IndexSet;
+pub use refusal::{BadValue, Code, Refusal};
+pub use shared::Shared;
+pub use size::Mebibytes;
+pub use text::{Bytes, Digest, Text};
+pub use time::{Seconds, TimeLimit, Timestamp};
+
+/// The release of Slurm whose dialect Drover speaks. Tools parse it out of `--version`.
+pub const SLURM_VERSION: &str = "26.05.3";

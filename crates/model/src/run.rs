@@ -1,0 +1,113 @@
+//! What the controller tells a node about a run, and what the node reports.
+//!
+//! Each of these may arrive twice, and the second time changes nothing.
+
+use minicbor::{Decode, Encode};
+
+use crate::job::{Job, Outcome};
+use crate::step::{Exit, Usage};
+use crate::{Bytes, RunId, Shared, StepId, Text, Timestamp};
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
+pub enum Instruction {
+    /// Run the batch script. When it ends, the node ends the rest of the run there by itself.
+    #[n(0)]
+    Launch(#[n(0)] Box<Launch>),
+    #[n(1)]
+    Signal {
+        #[n(0)]
+        run: RunId,
+        #[n(1)]
+        signal: i32,
+        #[n(2)]
+        reach: Reach,
+    },
+    #[n(2)]
+    Suspend(#[n(0)] RunId),
+    #[n(3)]
+    Resume(#[n(0)] RunId),
+    /// End the run's processes, with SIGTERM and after `KillWait` with SIGKILL, and report `Cleared`, also for a run
+    /// that the node does not know. The outcome words the last line of the job's error output.
+    #[n(4)]
+    Finish {
+        #[n(0)]
+        run: RunId,
+        #[n(1)]
+        outcome: Outcome,
+    },
+    /// The run's reports are durable. Until it hears this, a node repeats them whenever it registers.
+    #[n(5)]
+    Forget(#[n(0)] RunId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Launch {
+    #[n(0)]
+    pub job: Shared<Job>,
+    #[n(1)]
+    pub script: Bytes,
+    #[n(2)]
+    pub environment: Bytes,
+}
+
+/// Which of a job's processes a signal goes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
+pub enum Reach {
+    /// Every step but the batch script.
+    #[n(0)]
+    Steps,
+    /// The batch shell alone.
+    #[n(1)]
+    BatchShell,
+    /// The batch shell, its children and every step.
+    #[n(2)]
+    Everything,
+    #[n(3)]
+    Step(#[n(0)] StepId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
+pub enum Report {
+    #[n(0)]
+    StepEnded(#[n(0)] Box<StepReport>),
+    /// Nothing of the run is left on the node. It is the last report of a run.
+    #[n(1)]
+    Cleared(#[n(0)] RunId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct StepReport {
+    #[n(0)]
+    pub run: RunId,
+    #[n(1)]
+    pub step: StepId,
+    /// When it really ended, however late the report comes.
+    #[n(2)]
+    pub at: Timestamp,
+    #[n(3)]
+    pub exit: Exit,
+    #[n(4)]
+    pub usage: Usage,
+    #[n(5)]
+    pub fault: Option<Fault>,
+}
+
+/// Why a step's exit status is not the whole story. Each text is a sentence for the job's owner.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
+pub enum Fault {
+    /// It never ran, for a cause that is the job's: an output file that cannot be opened, a missing interpreter.
+    #[n(0)]
+    NotLaunched(#[n(0)] Text),
+    /// It never ran, for a cause that is the node's: a full spool folder. The node is drained and the job requeued.
+    #[n(1)]
+    NodeBroken(#[n(0)] Text),
+    /// Its supervisor died, so how it ended is not known.
+    #[n(2)]
+    Lost(#[n(0)] Text),
+    #[n(3)]
+    OutOfMemory(#[n(0)] Text),
+}

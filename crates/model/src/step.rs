@@ -1,0 +1,117 @@
+//! A step's record: one set of tasks launched inside a job.
+
+use std::fmt;
+
+use minicbor::{Decode, Encode};
+
+use crate::allocation::Share;
+use crate::job::Outcome;
+use crate::{StepId, Text, TimeLimit, Timestamp, Uid};
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Step {
+    #[n(0)]
+    pub id: StepId,
+    #[n(1)]
+    pub name: Text,
+    #[n(2)]
+    pub started_at: Timestamp,
+    #[n(3)]
+    pub time_limit: TimeLimit,
+    /// The names of the nodes of `shares`, in the same order, as a host list.
+    #[n(4)]
+    pub node_list: Text,
+    /// Its part of the job's resources.
+    #[n(5)]
+    pub shares: Vec<Share>,
+    #[n(6)]
+    pub end: Option<StepEnd>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct StepEnd {
+    #[n(0)]
+    pub at: Timestamp,
+    #[n(1)]
+    pub outcome: Outcome,
+    #[n(2)]
+    pub exit: Exit,
+    #[n(3)]
+    pub usage: Usage,
+    #[n(4)]
+    pub by: Option<Uid>,
+}
+
+/// How a process ended: with a status, or by a signal. Ordered so that the worse is the greater.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+pub struct Exit {
+    #[n(0)]
+    pub code: u8,
+    #[n(1)]
+    pub signal: u8,
+}
+
+impl Exit {
+    pub fn is_success(self) -> bool {
+        self == Exit::default()
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.code, self.signal)
+    }
+}
+
+/// What a step's tasks used.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Usage {
+    /// The number of tasks measured.
+    #[n(0)]
+    pub tasks: u32,
+    #[n(1)]
+    pub user_micros: u64,
+    #[n(2)]
+    pub system_micros: u64,
+    #[n(3)]
+    pub cpu_micros: Spread,
+    #[n(4)]
+    pub peak_resident_bytes: Spread,
+    #[n(5)]
+    pub peak_virtual_bytes: Spread,
+    #[n(6)]
+    pub read_bytes: Spread,
+    #[n(7)]
+    pub written_bytes: Spread,
+    #[n(8)]
+    pub major_faults: Spread,
+}
+
+/// One figure over the tasks of a step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Spread {
+    #[n(0)]
+    pub total: u64,
+    #[n(1)]
+    pub min: Extreme,
+    #[n(2)]
+    pub max: Extreme,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Extreme {
+    #[n(0)]
+    pub value: u64,
+    #[n(1)]
+    pub task: u32,
+    /// The place of the task's node among the step's nodes.
+    #[n(2)]
+    pub node: u32,
+}
+
+impl Spread {
+    pub fn of_one(value: u64, task: u32, node: u32) -> Spread {
+        let only = Extreme { value, task, node };
+        Spread { total: value, min: only, max: only }
+    }
+}

@@ -1,0 +1,1 @@
+//! One field table per record, and the listings made from them.

@@ -1,0 +1,1 @@
+//! Decides what starts now, what is planned for when, and why the rest waits.

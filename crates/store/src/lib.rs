@@ -1,0 +1,1 @@
+//! Checksummed files in two copies: log, snapshots and archive.

@@ -1,0 +1,1 @@
+//! The commands that ask for resources, and their one option table.

@@ -1,0 +1,1 @@
+//! Mutual TLS between hosts, and enrolment by the cluster key.

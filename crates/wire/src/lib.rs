@@ -1,0 +1,7 @@
+//! The messages between programs, and the local socket that commands use.
+
+pub mod client;
+pub mod frame;
+pub mod listing;
+pub mod node;
+pub mod request;

@@ -1,0 +1,144 @@
+//! What a command asks and what it is answered.
+//!
+//! A connection carries requests one after another. Each gets one reply, except that a listing gets any number of
+//! `Rows` first.
+
+use drover_model::filter::JobRef;
+use drover_model::job::Outcome;
+use drover_model::order::{Accepted, JobOrder, JobRefusal, NodeOrder, PartitionOrder, Submission};
+use drover_model::step::Exit;
+use drover_model::{Bytes, Gid, JobId, Refusal, Text, Timestamp, Uid};
+use minicbor::{Decode, Encode};
+
+use crate::listing::{Listing, Rows};
+
+/// Who asks, as the kernel told the daemon that serves the socket.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Caller {
+    #[n(0)]
+    pub uid: Uid,
+    #[n(1)]
+    pub gid: Gid,
+    #[n(2)]
+    pub pid: u32,
+    #[n(3)]
+    pub host: Text,
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+#[cbor(flat)]
+pub enum Request {
+    /// Answered by `About`.
+    #[n(0)]
+    About,
+    /// Answered by `Accepted`.
+    #[n(1)]
+    Submit(#[n(0)] Box<Submission>),
+    /// `--test-only`. Answered by `Estimate`.
+    #[n(2)]
+    Estimate(#[n(0)] Box<Submission>),
+    /// Answered by `JobsRefused`, which is empty if all went well.
+    #[n(3)]
+    Jobs(#[n(0)] Box<JobOrder>),
+    /// Answered by `Done`, as are the next three.
+    #[n(4)]
+    Nodes(#[n(0)] Box<NodeOrder>),
+    #[n(5)]
+    Partition(#[n(0)] PartitionOrder),
+    #[n(6)]
+    Reconfigure,
+    /// Stops the controller and, if asked, the agents. Jobs go on.
+    #[n(7)]
+    Shutdown {
+        #[n(0)]
+        agents: bool,
+    },
+    /// Answered by `Rows`, then `Done`.
+    #[n(8)]
+    List(#[n(0)] Box<Listing>),
+    /// Answered by `Config`.
+    #[n(9)]
+    Config,
+    /// A job's script or environment, from the queue or from history, for its owner or an operator. Answered by
+    /// `Stored`.
+    #[n(10)]
+    Stored {
+        #[n(0)]
+        job: JobRef,
+        #[n(1)]
+        what: StoredKind,
+    },
+    /// Answered by `Ended` once the job, or every task of the array, has finished.
+    #[n(11)]
+    AwaitEnd(#[n(0)] JobId),
+    /// Answered by `Done` once no step but the batch script runs in the job.
+    #[n(12)]
+    AwaitSteps(#[n(0)] JobRef),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(index_only)]
+pub enum StoredKind {
+    #[n(0)]
+    Script,
+    #[n(1)]
+    Environment,
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+#[cbor(flat)]
+pub enum Reply {
+    /// May answer any request.
+    #[n(0)]
+    Refused(#[n(0)] Refusal),
+    #[n(1)]
+    Done,
+    #[n(2)]
+    About(#[n(0)] About),
+    #[n(3)]
+    Accepted(#[n(0)] Accepted),
+    #[n(4)]
+    Estimate(#[n(0)] Estimate),
+    #[n(5)]
+    JobsRefused(#[n(0)] Vec<JobRefusal>),
+    #[n(6)]
+    Rows(#[n(0)] Rows),
+    /// Keys and values.
+    #[n(7)]
+    Config(#[n(0)] Vec<(Text, Text)>),
+    /// `None` where it was not kept.
+    #[n(8)]
+    Stored(#[n(0)] Option<Bytes>),
+    /// For an array: the worst outcome and the highest exit.
+    #[n(9)]
+    Ended {
+        #[n(0)]
+        outcome: Outcome,
+        #[n(1)]
+        exit: Exit,
+    },
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct About {
+    #[n(0)]
+    pub cluster: Text,
+    /// The configured controllers, each with whether it answers.
+    #[n(1)]
+    pub controllers: Vec<(Text, bool)>,
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct Estimate {
+    /// The id that the job would get.
+    #[n(0)]
+    pub id: JobId,
+    #[n(1)]
+    pub start: Timestamp,
+    #[n(2)]
+    pub cpus: u32,
+    #[n(3)]
+    pub node_list: Text,
+    #[n(4)]
+    pub partition: Text,
+}
