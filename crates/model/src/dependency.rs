@@ -94,14 +94,19 @@ impl Dependency {
         }
         let mut terms = Vec::new();
         for clause in text.split([',', '?']).map(str::trim).filter(|clause| !["", "0"].contains(clause)) {
+            // What `remaining` shows is pasted back often.
+            let clause = clause.trim_end_matches("(unfulfilled)").trim_end_matches("(failed)");
             let (word, jobs) = clause.split_once(':').unwrap_or((clause, ""));
             let (kind, jobs) = match KINDS.iter().find(|(_, name)| word.eq_ignore_ascii_case(name)) {
                 Some((Kind::Singleton, _)) => (Kind::Singleton, "0"),
                 Some(&(kind, _)) => (kind, jobs),
                 // A bare id continues the clause before it, as in `afterok:1,2`.
-                None => (terms.last().map_or(Kind::AfterAny, |term: &Term| term.kind), clause),
+                None => match terms.last() {
+                    None | Some(Term { kind: Kind::Singleton, .. }) => (Kind::AfterAny, clause),
+                    Some(before) => (before.kind, clause),
+                },
             };
-            for job in jobs.split(':') {
+            for job in jobs.split(':').take(limits::DEPENDENCIES + 1) {
                 let remedy = || format!("write TYPE:JOBID, where TYPE is one of {}", KINDS.map(|row| row.1).join(", "));
                 terms.push(Term::parse(kind, job).ok_or_else(|| BadValue::new(clause, remedy()))?);
             }
@@ -145,7 +150,6 @@ impl Dependency {
 
 impl Term {
     fn parse(kind: Kind, text: &str) -> Option<Term> {
-        let text = text.split('(').next()?;
         let (target, delay) = text.split_once('+').unwrap_or((text, "0"));
         let (job, part) = match target.split_once('_') {
             None => (target, Part::Job),

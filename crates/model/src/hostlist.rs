@@ -1,5 +1,6 @@
 //! Host lists: `n[1-4],login` to names and back.
 
+use std::cmp::Ordering;
 use std::fmt::Write;
 
 use crate::{BadValue, limits};
@@ -45,10 +46,32 @@ pub fn fold<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     list
 }
 
-/// Sorts names as people do: `n9` before `n10`.
-pub fn sort_key(name: &str) -> (&str, usize, &str) {
-    let (stem, digits) = stem_and_digits(name);
-    (stem, digits.len(), digits)
+/// Sorts names as people do: `n9` before `n10`, and `r9n1` before `r10n1`.
+pub fn sort_key(name: &str) -> SortKey<'_> {
+    SortKey(name)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SortKey<'a>(&'a str);
+
+impl SortKey<'_> {
+    /// The runs of digits and of other characters in turn. A longer number is the greater.
+    fn runs(&self) -> impl Iterator<Item = (usize, &[u8])> {
+        let runs = self.0.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+        runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run))
+    }
+}
+
+impl Ord for SortKey<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.runs().cmp(other.runs())
+    }
+}
+
+impl PartialOrd for SortKey<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 const LONGEST_NUMBER: usize = 18;
@@ -80,6 +103,12 @@ struct Numbers {
     width: usize,
 }
 
+impl Numbers {
+    fn longest(&self) -> usize {
+        self.width.max(self.last.checked_ilog10().unwrap_or(0) as usize + 1)
+    }
+}
+
 struct Pattern<'a> {
     /// Each bracket, with the text before it.
     brackets: Vec<(&'a str, Vec<Numbers>)>,
@@ -92,7 +121,7 @@ fn pattern(mut text: &str) -> Result<Pattern<'_>, String> {
     while let Some((before, rest)) = text.split_once('[') {
         let (inside, after) = rest.split_once(']').ok_or("a [ is never closed")?;
         let ranges = inside.split(',').map(numbers).collect::<Result<Vec<_>, _>>()?;
-        length += before.len() + ranges.iter().map(|range| range.width).max().unwrap_or(0);
+        length += before.len() + ranges.iter().map(Numbers::longest).max().unwrap_or(0);
         brackets.push((before, ranges));
         text = after;
     }

@@ -25,7 +25,7 @@ impl Mebibytes {
             _ => return Err(bad()),
         };
         let amount = (number.trim_end().parse::<f64>().map_err(|_| bad())? * 1024f64.powi(power)).ceil();
-        if (0.0..=2f64.powi(44)).contains(&amount) { Ok(Mebibytes(amount as u64)) } else { Err(bad()) }
+        if amount.is_sign_positive() && amount <= 2f64.powi(44) { Ok(Mebibytes(amount as u64)) } else { Err(bad()) }
     }
 
     pub fn times(self, count: u64) -> Mebibytes {

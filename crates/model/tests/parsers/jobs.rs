@@ -1,0 +1,50 @@
+//! Job references and dependencies.
+
+use drover_model::dependency::{Dependency, Kind, Status};
+use drover_model::filter::JobRef;
+use drover_model::{Timestamp, limits};
+use proptest::prelude::*;
+
+const TERM: &str = r"singleton|after:[1-9](\+[1-9])?|after(any|ok|notok|corr):[1-9](_[0-9*])?";
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn job_references_are_shown_as_written(
+        jobs in prop::collection::vec(r"[1-9][0-9]{0,5}(_[0-9]|_\[[0-2],[4-6]-[7-9]\]|\+[0-9])?(\.([0-9]|batch|extern))?", 0..5),
+    ) {
+        let read = JobRef::parse_list(&jobs.join(",")).unwrap();
+        prop_assert_eq!(read.iter().map(JobRef::to_string).collect::<Vec<_>>(), jobs);
+    }
+
+    #[test]
+    fn what_squeue_shows_of_a_dependency_can_be_pasted_back(terms in prop::collection::vec(TERM, 1..5), joint in "[,?]") {
+        let dependency = Dependency::parse(&terms.join(&joint)).unwrap();
+        prop_assert_eq!(dependency.to_string(), terms.join(&joint));
+        prop_assert_eq!(Dependency::parse(&dependency.remaining(Timestamp(0))), Ok(dependency));
+    }
+
+    #[test]
+    fn terms_combine_as_three_valued_logic(truths in prop::collection::vec(0usize..3, 1..5), any: bool) {
+        let statuses = [Status::Failed, Status::Open, Status::Met(Timestamp(1))];
+        let term = Dependency::parse("afterok:1").unwrap().terms[0];
+        let mut dependency = Dependency { terms: vec![term; truths.len()], any };
+        for (term, &truth) in dependency.terms.iter_mut().zip(&truths) {
+            term.status = statuses[truth];
+        }
+        let together = if any { truths.iter().max() } else { truths.iter().min() };
+        prop_assert_eq!(dependency.status(), statuses[*together.unwrap()]);
+    }
+}
+
+#[test]
+fn a_bare_id_after_singleton_is_a_job_to_wait_for() {
+    assert_eq!(Dependency::parse("singleton,5").unwrap().terms[1].kind, Kind::AfterAny);
+}
+
+#[test]
+fn too_many_dependencies_are_refused() {
+    let text = format!("afterok{}", ":1".repeat(limits::DEPENDENCIES + 1));
+    assert!(Dependency::parse(&text).unwrap_err().remedy.contains("at most 100000"));
+}
