@@ -1,1 +1,5 @@
 //! One field table per record, and the listings made from them.
+
+pub mod answer;
+pub mod cell;
+pub mod field;

@@ -1,19 +1,138 @@
-//! A question for rows and columns, and its answer.
+//! A question for rows and columns: which records, in which order, and which of their fields.
 
 use drover_model::filter::JobFilter;
-use drover_model::{Bytes, Text};
+use drover_model::{Gid, IndexSet, Seconds, Text, Timestamp, Uid};
 use minicbor::{Decode, Encode};
 
-#[derive(Clone, Debug, Default, Encode, Decode)]
+pub use crate::cells::Rows;
+
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct Listing {
     #[n(0)]
-    pub filter: JobFilter,
+    pub subject: Subject,
+    /// Keys of the subject's field table. Each row of the answer has one cell for each.
     #[n(1)]
     pub fields: Vec<Text>,
+    #[n(2)]
+    pub sort: Vec<SortKey>,
+    /// `--all`: include partitions that are hidden or closed to the caller.
+    #[n(3)]
+    pub hidden: bool,
+    #[n(4)]
+    pub style: Style,
+}
+
+impl Listing {
+    pub fn new(subject: Subject, fields: impl IntoIterator<Item = &'static str>) -> Listing {
+        let fields = fields.into_iter().map(Text::from).collect();
+        Listing { subject, fields, sort: Vec::new(), hidden: false, style: Style::default() }
+    }
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+#[cbor(flat)]
+pub enum Subject {
+    /// The jobs in the queue.
+    #[n(0)]
+    Jobs(#[n(0)] QueueQuery),
+    /// The steps that are running.
+    #[n(1)]
+    Steps(#[n(0)] QueueQuery),
+    /// The runs of jobs, past and present, each followed by its steps. They come in the order of their ids.
+    #[n(2)]
+    Runs(#[n(0)] HistoryQuery),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct SortKey {
+    #[n(0)]
+    pub field: Text,
+    #[n(1)]
+    pub descending: bool,
+}
+
+/// How the values that are sent as text are spelled.
+#[derive(Clone, Copy, Debug, Default, Encode, Decode)]
+pub struct Style {
+    #[n(0)]
+    pub units: Units,
+    /// `SLURM_BITSTR_LEN`: where a list of array tasks is cut. Zero is nowhere.
+    #[n(1)]
+    pub task_list_bytes: u32,
+    /// Give the paths that file name patterns stand for.
+    #[n(2)]
+    pub expand_patterns: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
+pub enum Units {
+    /// The largest that loses nothing.
+    #[default]
+    #[n(0)]
+    Fitting,
+    /// `--noconvert`: the one that the value is kept in.
+    #[n(1)]
+    Original,
+    /// `--units`: this power of 1024 bytes.
+    #[n(2)]
+    Power(#[n(0)] u8),
 }
 
 #[derive(Clone, Debug, Default, Encode, Decode)]
-pub struct Rows {
+pub struct QueueQuery {
     #[n(0)]
-    pub cells: Bytes,
+    pub filter: JobFilter,
+    /// Include the jobs that have finished, whatever `filter` says of states.
+    #[n(1)]
+    pub finished: bool,
+    /// A row for each task of a pending array.
+    #[n(2)]
+    pub each_task: bool,
+    /// A row for each partition of a pending job.
+    #[n(3)]
+    pub each_partition: bool,
+    #[n(4)]
+    pub except_user: Option<Uid>,
+    #[n(5)]
+    pub running_over: Option<Seconds>,
+    #[n(6)]
+    pub running_under: Option<Seconds>,
+}
+
+#[derive(Clone, Debug, Default, Encode, Decode)]
+pub struct HistoryQuery {
+    #[n(0)]
+    pub filter: JobFilter,
+    /// The runs that were in one of these states between `from` and `until`; if empty, in any.
+    #[n(1)]
+    pub states: Vec<drover_model::job::JobState>,
+    #[n(2)]
+    pub from: Timestamp,
+    /// `None` is now, by the controller's clock.
+    #[n(3)]
+    pub until: Option<Timestamp>,
+    /// Show only the part of each run that lies between `from` and `until`.
+    #[n(4)]
+    pub truncate: bool,
+    #[n(5)]
+    pub steps: bool,
+    /// Every run of a job, and not just its last.
+    #[n(6)]
+    pub duplicates: bool,
+    #[n(7)]
+    pub each_task: bool,
+    #[n(8)]
+    pub groups: Vec<Gid>,
+    #[n(9)]
+    pub node_counts: Option<IndexSet>,
+    #[n(10)]
+    pub cpu_counts: Option<IndexSet>,
+    #[n(11)]
+    pub limit_minutes: Option<IndexSet>,
+    /// Features that must all be in the job's constraint.
+    #[n(12)]
+    pub constraints: Vec<Text>,
+    #[n(13)]
+    pub reasons: Vec<Text>,
 }

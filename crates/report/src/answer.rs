@@ -1,0 +1,136 @@
+//! Turns records into the rows of an answer: picks the fields, sorts, and sends the cells in chunks.
+
+use drover_model::{Code, Refusal, Text};
+use drover_wire::cells::{Rows, Value};
+use drover_wire::listing::{Listing, SortKey};
+
+use crate::cell::Cell;
+use crate::field::Field;
+
+const CHUNK_BYTES: usize = 64 * 1024;
+
+/// Keeps a row well below the size of a message.
+const MOST_FIELDS: usize = 1024;
+
+/// Takes each chunk of an answer. An error ends the listing.
+pub type Sink<'a> = &'a mut dyn FnMut(Rows) -> Result<(), Refusal>;
+
+pub struct Answer<'a> {
+    rows: Rows,
+    sink: Sink<'a>,
+}
+
+impl<'a> Answer<'a> {
+    pub fn new(sink: Sink<'a>) -> Answer<'a> {
+        Answer { rows: Rows::default(), sink }
+    }
+
+    pub fn row<R>(&mut self, record: &R, values: &[impl Fn(&R, Cell<'_>)]) -> Result<(), Refusal> {
+        for value in values {
+            let before = self.rows.bytes();
+            value(record, Cell::Answer(&mut self.rows));
+            if self.rows.bytes() == before {
+                self.rows.push(Value::Unset);
+            }
+        }
+        if self.rows.bytes() >= CHUNK_BYTES {
+            (self.sink)(std::mem::replace(&mut self.rows, Rows::with_capacity(CHUNK_BYTES + 1024)))?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<(), Refusal> {
+        if self.rows.bytes() == 0 { Ok(()) } else { (self.sink)(self.rows) }
+    }
+}
+
+/// Answers a listing with these records. Those that its sort keys do not tell apart keep their order.
+pub fn send<R, F: Fn(&R, Cell<'_>) + Copy>(
+    records: &[R],
+    table: &[Field<F>],
+    listing: &Listing,
+    sink: Sink<'_>,
+) -> Result<(), Refusal> {
+    let values = pick(&listing.fields, |key| find(table, key))?;
+    let mut answer = Answer::new(sink);
+    for place in order(records, table, &listing.sort)? {
+        answer.row(&records[place], &values)?;
+    }
+    answer.finish()
+}
+
+pub fn find<F: Copy>(table: &[Field<F>], key: &str) -> Option<F> {
+    table.iter().find(|field| field.names.key == key).map(|field| field.value)
+}
+
+/// What `find` gives for each key.
+pub fn pick<'a, F>(
+    keys: impl IntoIterator<Item = &'a Text, IntoIter: ExactSizeIterator>,
+    find: impl Fn(&str) -> Option<F>,
+) -> Result<Vec<F>, Refusal> {
+    let keys = keys.into_iter();
+    if keys.len() > MOST_FIELDS {
+        return Err(Code::BadRequest.because(format!("{} fields are over the limit of {MOST_FIELDS}", keys.len())));
+    }
+    let unknown =
+        |key| Code::BadRequest.because(format!("the controller has no field {key:?}; is it an older version?"));
+    keys.map(|key| find(key).ok_or_else(|| unknown(key))).collect()
+}
+
+/// The places of the records in sorted order. Each record's key is made once, in one buffer for all.
+pub fn order<R, F: Fn(&R, Cell<'_>) + Copy>(
+    records: &[R],
+    table: &[Field<F>],
+    sort: &[SortKey],
+) -> Result<Vec<usize>, Refusal> {
+    let values = pick(sort.iter().map(|key| &key.field), |key| find(table, key))?;
+    // A field that is named again decides nothing, and would only lengthen every key.
+    let is_first = |place: &usize| sort[..*place].iter().all(|earlier| earlier.field != sort[*place].field);
+    let deciding: Vec<_> =
+        (0..sort.len()).filter(is_first).map(|place| (values[place], sort[place].descending)).collect();
+    let mut keys = Vec::new();
+    let mut bounds = Vec::with_capacity(records.len() + 1);
+    bounds.push(0);
+    for record in records {
+        for (value, descending) in &deciding {
+            let start = keys.len();
+            value(record, Cell::Key(&mut keys));
+            keys.push(0);
+            if *descending {
+                keys[start..].iter_mut().for_each(|byte| *byte = !*byte);
+            }
+        }
+        bounds.push(keys.len());
+    }
+    let mut places: Vec<usize> = (0..records.len()).collect();
+    places.sort_by_key(|&place| &keys[bounds[place]..bounds[place + 1]]);
+    Ok(places)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Record = (Option<&'static str>, i64);
+    type Value = fn(&Record, Cell<'_>);
+    const TABLE: &[Field<Value>] = &[
+        Field::new("name", |record, cell| cell.put(record.0)),
+        Field::new("number", |record, cell| cell.put(record.1)),
+    ];
+
+    #[test]
+    fn keys_order_records_as_their_values_do() {
+        let names = [Some("ab"), None, Some(""), Some("a"), Some("b")];
+        let records: Vec<Record> =
+            [256, -1, i64::MAX, 0, 3].iter().flat_map(|&n| names.map(|name| (name, n))).collect();
+        for descending in [false, true] {
+            let sort =
+                [SortKey { field: "name".into(), descending }, SortKey { field: "number".into(), descending: true }];
+            let sorted: Vec<_> =
+                order(&records, TABLE, &sort).unwrap().into_iter().map(|place| records[place]).collect();
+            let mut expected = records.clone();
+            expected.sort_by(|a, b| if descending { b.0.cmp(&a.0) } else { a.0.cmp(&b.0) }.then(b.1.cmp(&a.1)));
+            assert_eq!(sorted, expected);
+        }
+    }
+}
