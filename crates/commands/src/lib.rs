@@ -1,1 +1,6 @@
-//! The commands that read and change the cluster.
+//! The commands that read and change the cluster, and what all commands are built from.
+
+pub mod dates;
+pub mod options;
+pub mod program;
+pub mod users;

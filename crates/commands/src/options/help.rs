@@ -1,0 +1,50 @@
+//! Writes `--help` and `--usage` from an option table.
+
+use super::{Argument, Command, Effect, Opt};
+
+const WIDTH: usize = 80;
+const HELP_COLUMN: usize = 32;
+
+impl<S> Command<S> {
+    pub(super) fn help(&self) -> String {
+        let mut text = format!("Usage: {} [OPTIONS] {}\n{}\n", self.name, self.operands, self.about);
+        let mut section = |title: &str, belongs: fn(&Opt<S>) -> bool| {
+            let lines: String = self.rows().filter(|row| belongs(row)).map(|row| self.help_line(row)).collect();
+            if !lines.is_empty() {
+                text += &format!("\n{title}:\n{lines}");
+            }
+        };
+        section("Options", |row| !matches!(row.effect, Effect::Without | Effect::Refused));
+        section("Without effect here", |row| matches!(row.effect, Effect::Without));
+        section("Refused", |row| matches!(row.effect, Effect::Refused));
+        text
+    }
+
+    pub(super) fn usage(&self) -> String {
+        let mut lines = vec![format!("Usage: {}", self.name)];
+        let options = self.rows().filter(|row| !matches!(row.effect, Effect::Without | Effect::Refused));
+        for word in options.map(|row| format!("[{}]", spelling(row))).chain([self.operands.to_owned()]) {
+            match lines.last_mut() {
+                Some(line) if line.len() + word.len() < WIDTH => *line += &format!(" {word}"),
+                _ => lines.push(format!("       {word}")),
+            }
+        }
+        lines.join("\n").trim_end().to_owned() + "\n"
+    }
+
+    fn help_line(&self, row: &Opt<S>) -> String {
+        let owns = |letter: &char| self.by_letter(*letter).is_ok_and(|owner| owner.long == row.long);
+        let short = row.short.filter(owns).map(|letter| format!("-{letter},")).unwrap_or_default();
+        let names = format!("  {short:3} {}", spelling(row));
+        let variable = self.variables_of(row).next().map(|name| format!(" [{name}]")).unwrap_or_default();
+        format!("{names:HELP_COLUMN$} {}{variable}\n", row.help)
+    }
+}
+
+fn spelling<S>(row: &Opt<S>) -> String {
+    match row.argument {
+        Argument::None => format!("--{}", row.long),
+        Argument::Required(value) => format!("--{}={value}", row.long),
+        Argument::Optional(value) => format!("--{}[={value}]", row.long),
+    }
+}
