@@ -111,3 +111,13 @@ pub enum Fault {
     #[n(3)]
     OutOfMemory(#[n(0)] Text),
 }
+
+impl RunId {
+    /// The name that differs from run to run: `s` and 13 digits of Crockford's base 32.
+    pub fn sluid(self) -> String {
+        const DIGITS: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
+        let number = u64::from(self.job.0) << 32 | u64::from(self.attempt);
+        let digits = (0..13).rev().map(move |place| char::from(DIGITS[(number >> (5 * place) & 31) as usize]));
+        std::iter::once('s').chain(digits).collect::<String>()
+    }
+}

@@ -114,4 +114,29 @@ impl Spread {
         let only = Extreme { value, task, node };
         Spread { total: value, min: only, max: only }
     }
+
+    fn merge(self, other: Spread) -> Spread {
+        Spread {
+            total: self.total.saturating_add(other.total),
+            min: if other.min.value < self.min.value { other.min } else { self.min },
+            max: if other.max.value > self.max.value { other.max } else { self.max },
+        }
+    }
+}
+
+impl Usage {
+    /// The usage of the tasks of both. Each has measured at least one.
+    pub fn merge(self, other: Usage) -> Usage {
+        Usage {
+            tasks: self.tasks.saturating_add(other.tasks),
+            user_micros: self.user_micros.saturating_add(other.user_micros),
+            system_micros: self.system_micros.saturating_add(other.system_micros),
+            cpu_micros: self.cpu_micros.merge(other.cpu_micros),
+            peak_resident_bytes: self.peak_resident_bytes.merge(other.peak_resident_bytes),
+            peak_virtual_bytes: self.peak_virtual_bytes.merge(other.peak_virtual_bytes),
+            read_bytes: self.read_bytes.merge(other.read_bytes),
+            written_bytes: self.written_bytes.merge(other.written_bytes),
+            major_faults: self.major_faults.merge(other.major_faults),
+        }
+    }
 }
