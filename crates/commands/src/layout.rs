@@ -11,6 +11,8 @@ use crate::program::Failure;
 use crate::rows::{self, Answer, Speller};
 
 const NAMED_WIDTH: usize = 20;
+/// A column that fits its values is never narrower than this.
+const LEAST_WIDEST: usize = 9;
 const GREATEST_WIDTH: usize = 1 << 20;
 
 /// The fields to choose from. See [`drover_report::field::names`].
@@ -122,7 +124,8 @@ impl Layout {
             return answer.each_row(|row| printer.print(row, output)).map(drop);
         }
         let mut chunks = Vec::new();
-        let mut widths: Vec<_> = self.columns.iter().map(|column| column.field.heading.len()).collect();
+        let mut widths: Vec<_> =
+            self.columns.iter().map(|column| column.field.heading.len().max(LEAST_WIDEST)).collect();
         answer.each_chunk(|chunk| {
             for (value, place) in chunk.values().zip((0..widths.len()).cycle()) {
                 widths[place] = widths[place].max(printer.speller.spell(value, self.columns[place].field.unset).len());

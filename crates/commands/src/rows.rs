@@ -1,6 +1,8 @@
 //! Asks the controller for a listing, reads its rows as they come, and spells their values.
 
-use drover_model::{Code, Refusal};
+use std::collections::BTreeMap;
+
+use drover_model::{Code, Refusal, Uid};
 use drover_report::cell::append;
 use drover_wire::cells::{Rows, Value};
 use drover_wire::client::Client;
@@ -9,6 +11,7 @@ use drover_wire::request::{Reply, Request};
 
 use crate::dates::TimeFormat;
 use crate::program::{self, Failure};
+use crate::users;
 
 /// An answer that has begun, so that a command knows of a refusal before it prints a heading.
 pub struct Answer<'a> {
@@ -75,12 +78,19 @@ pub struct Speller {
     no_time: &'static str,
     digits: itoa::Buffer,
     scratch: Vec<u8>,
+    user_names: BTreeMap<Uid, String>,
 }
 
 impl Speller {
     /// `no_time` is the command's word for a time that is not known.
     pub fn new(no_time: &'static str) -> Speller {
-        Speller { times: TimeFormat::from_environment(), no_time, digits: itoa::Buffer::new(), scratch: Vec::new() }
+        Speller {
+            times: TimeFormat::from_environment(),
+            no_time,
+            digits: itoa::Buffer::new(),
+            scratch: Vec::new(),
+            user_names: BTreeMap::new(),
+        }
     }
 
     #[inline]
@@ -92,6 +102,13 @@ impl Speller {
             Value::Unset => return unset.as_bytes(),
             Value::Time(None) => return self.no_time.as_bytes(),
             Value::Time(Some(time)) => append(&mut self.scratch, self.times.show(time)),
+            Value::User(uid) | Value::UserAndId(uid) => {
+                let name = self.user_names.entry(uid).or_insert_with(|| users::name(uid));
+                append(&mut self.scratch, program::escaped(name));
+                if value == Value::UserAndId(uid) {
+                    append(&mut self.scratch, format_args!("({uid})"));
+                }
+            }
             Value::Text(text) => {
                 for chunk in text.utf8_chunks() {
                     let (valid, invalid) = (program::escaped(chunk.valid()), chunk.invalid().escape_ascii());

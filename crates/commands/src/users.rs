@@ -11,6 +11,11 @@ pub fn uid(user: &str) -> Result<Uid, BadValue> {
     id(user, "user", |name| Ok(User::from_name(name)?.map(|user| user.uid.as_raw()))).map(Uid)
 }
 
+/// The number, where this host knows no name for it.
+pub fn name(uid: Uid) -> String {
+    User::from_uid(uid.0.into()).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name)
+}
+
 pub fn gid(group: &str) -> Result<Gid, BadValue> {
     id(group, "group", |name| Ok(Group::from_name(name)?.map(|group| group.gid.as_raw()))).map(Gid)
 }

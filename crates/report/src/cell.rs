@@ -21,6 +21,7 @@ impl Cell<'_> {
             (Cell::Key(_), Value::Unset) => {}
             (cell, Value::Text(text)) => cell.write(|key| key.extend_from_slice(text)),
             (Cell::Key(key), Value::Number(number)) => push_rank(key, number),
+            (Cell::Key(key), Value::User(uid) | Value::UserAndId(uid)) => push_rank(key, uid.0.into()),
             (Cell::Key(key), Value::Time(time)) => push_rank(key, time.map_or(i64::MAX, Timestamp::seconds)),
         }
     }

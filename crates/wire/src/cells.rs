@@ -2,17 +2,19 @@
 //!
 //! A cell starts with one byte, which is the length of a short text or one of the tags below.
 
-use drover_model::Timestamp;
+use drover_model::{Timestamp, Uid};
 use minicbor::{Decode, Encode};
 
-const LONG_TEXT: u8 = 251;
+const LONG_TEXT: u8 = 249;
+const USER: u8 = 250;
+const USER_AND_ID: u8 = 251;
 const UNSET: u8 = 252;
 const NUMBER: u8 = 253;
 const TIME: u8 = 254;
 const NO_TIME: u8 = 255;
 
 /// Whole rows, each of as many cells as the listing named fields.
-#[derive(Clone, Debug, Default, Encode, Decode)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Encode, Decode)]
 #[cbor(transparent)]
 pub struct Rows(#[cbor(with = "minicbor::bytes")] Vec<u8>);
 
@@ -23,6 +25,10 @@ pub enum Value<'a> {
     Text(&'a [u8]),
     Number(i64),
     Time(Option<Timestamp>),
+    /// A user whose name the controller does not hold.
+    User(Uid),
+    /// The same, as `alice(1001)`.
+    UserAndId(Uid),
 }
 
 impl Rows {
@@ -34,6 +40,10 @@ impl Rows {
         self.0.len()
     }
 
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
     #[inline]
     pub fn push(&mut self, value: Value<'_>) {
         let mut tagged = |tag, number: i64| {
@@ -43,6 +53,8 @@ impl Rows {
         match value {
             Value::Number(number) => tagged(NUMBER, number),
             Value::Time(Some(time)) => tagged(TIME, time.0),
+            Value::User(uid) => tagged(USER, uid.0.into()),
+            Value::UserAndId(uid) => tagged(USER_AND_ID, uid.0.into()),
             Value::Time(None) => self.0.push(NO_TIME),
             Value::Unset => self.0.push(UNSET),
             Value::Text(text) => self.push_text(|buffer| buffer.extend_from_slice(text)),
@@ -98,6 +110,8 @@ impl<'a> Iterator for Values<'a> {
             NUMBER => Value::Number(self.number()?),
             TIME => Value::Time(Some(Timestamp(self.number()?))),
             NO_TIME => Value::Time(None),
+            USER => Value::User(Uid(self.number()?.try_into().ok()?)),
+            USER_AND_ID => Value::UserAndId(Uid(self.number()?.try_into().ok()?)),
             LONG_TEXT => {
                 let length = self.number()?.try_into().ok()?;
                 Value::Text(self.take(length)?)
@@ -114,9 +128,9 @@ mod tests {
     #[test]
     fn values_come_back_and_a_cut_answer_gives_a_prefix_of_them() {
         let long = [b'x'; 300];
-        let texts = [0, 250, 251, 300].map(|length| Value::Text(&long[..length]));
+        let texts = [0, 248, 249, 300].map(|length| Value::Text(&long[..length]));
         let others = [Value::Unset, Value::Number(-7), Value::Time(None), Value::Time(Some(Timestamp(9)))];
-        let values = [texts, others].concat();
+        let values = [&texts[..], &others, &[Value::User(Uid(1)), Value::UserAndId(Uid(2))]].concat();
         let mut rows = Rows::default();
         values.iter().for_each(|&value| rows.push(value));
         assert_eq!(rows.values().collect::<Vec<_>>(), values);

@@ -41,6 +41,18 @@ pub enum Subject {
     /// The runs of jobs, past and present, each followed by its steps. They come in the order of their ids.
     #[n(2)]
     Runs(#[n(0)] HistoryQuery),
+    /// A row for each node, in the order of their names.
+    #[n(10)]
+    Nodes(#[n(0)] NodeQuery),
+    /// A row for the nodes of any partitions that agree in the fields asked for.
+    #[n(11)]
+    NodeGroups(#[n(0)] NodeQuery, #[n(1)] Grouping),
+    /// The partition of this name, or all.
+    #[n(12)]
+    Partitions(#[n(0)] Option<Text>),
+    /// The license of this name, or all.
+    #[n(13)]
+    Licenses(#[n(0)] Option<Text>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -135,4 +147,38 @@ pub struct HistoryQuery {
     pub constraints: Vec<Text>,
     #[n(13)]
     pub reasons: Vec<Text>,
+}
+
+#[derive(Clone, Debug, Default, Encode, Decode)]
+pub struct NodeQuery {
+    /// A host list.
+    #[n(0)]
+    pub nodes: Option<Text>,
+    #[n(1)]
+    pub partitions: Vec<Text>,
+    /// As `sinfo --states` takes them.
+    #[n(2)]
+    pub states: Text,
+    #[n(3)]
+    pub responding: Option<bool>,
+    /// Only the nodes that are down, drained or failing.
+    #[n(4)]
+    pub unavailable: bool,
+    /// Include the nodes whose state is `FUTURE`.
+    #[n(5)]
+    pub future: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+#[cbor(index_only)]
+pub enum Grouping {
+    /// Nodes of different sizes share a row, which shows the least with a `+`.
+    #[default]
+    #[n(0)]
+    Alike,
+    #[n(1)]
+    Exact,
+    /// A row for each node in each of its partitions.
+    #[n(2)]
+    Single,
 }
