@@ -93,6 +93,9 @@ pub struct ArrayPart {
     pub tasks: IndexSet,
     #[n(2)]
     pub extent: ArrayExtent,
+    /// The most tasks of the array that may run at once.
+    #[n(3)]
+    pub throttle: Option<u32>,
 }
 
 /// The whole array as submitted, for `SLURM_ARRAY_TASK_*`.
@@ -130,6 +133,9 @@ pub struct Run {
     /// The `--signal` warning and time-limit mails due up to this time have been sent.
     #[n(7)]
     pub warned_until: Timestamp,
+    /// `OverTimeLimit`, as it stood at the start.
+    #[n(8)]
+    pub overtime: TimeLimit,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
