@@ -1,1 +1,40 @@
-//! The cluster's state, the events that change it, and the decisions that make events.
+//! The cluster's state, the events that change it, and the decisions that make events. Pure: no clock, file or task.
+//!
+//! A [`Decision`] covers one batch of inputs. Its methods read the [`State`] and emit [`Event`]s; each event is applied
+//! at once by [`State::apply`], the only writer, so later inputs of the batch see it.
+//!
+//! ```text
+//! let mut decision = Decision::new(&mut state, now);
+//! decision.submit(..); decision.order_jobs(..); decision.report(..);   // the inputs
+//! loop { decision.settle(); scheduler.run(&mut decision); if decision.is_settled() { break } }
+//! let Decided { events, effects } = decision.finish();                // log the events, then release the effects
+//! ```
+//!
+//! Cloning a `State` costs a few reference counts, and the clone is the immutable view that readers use. With no
+//! input, a decision is due at [`State::next_due`].
+
+mod admission;
+mod apply;
+mod array;
+mod decide;
+mod due;
+mod effect;
+mod event;
+mod index;
+mod outlook;
+mod priority;
+mod queue;
+mod select;
+mod snapshot;
+mod state;
+
+pub use admission::{obstacle, time_limit_in};
+pub use array::Tally;
+pub use decide::{Decided, Decision, Past};
+pub use effect::{Effect, Mail};
+pub use event::{Change, Event};
+pub use outlook::{Outlook, Planned};
+pub use queue::{Class, Place, Queue};
+pub use select::Picked;
+pub use snapshot::{Piece, Restorer};
+pub use state::{Revisions, State};

@@ -1,0 +1,266 @@
+//! The only writer of [`State`]. It cannot fail, and it decides nothing.
+
+use std::sync::Arc;
+
+use drover_model::config::Config;
+use drover_model::job::{Finished, Hold, Job};
+use drover_model::node::Node;
+use drover_model::{IndexSet, JobId, Seconds, Shared, Timestamp};
+
+use crate::event::{Change, Event};
+use crate::index::{Entries, Watch, swap};
+use crate::state::{Blob, Receipt};
+use crate::{State, due};
+
+/// A receipt is dropped once it is both this old and followed by this many others.
+const RECEIPT_AGE: Seconds = Seconds(120);
+const RECEIPTS: usize = 4096;
+/// A longer timeline loses its middle.
+const MOMENTS: usize = 100;
+
+impl State {
+    pub fn apply(&mut self, event: &Event) {
+        match event {
+            Event::Configured(config) => self.configure(config),
+            Event::PartitionsChanged(partitions) => {
+                self.partitions = Shared::new(partitions.clone());
+                self.forget_layout();
+            }
+            Event::NodeChanged(node) => self.put_node(node.clone()),
+            Event::LinksDropped(at) => {
+                for mut node in self.nodes.clone().into_iter().filter(|node| node.report.is_some()) {
+                    node.edit().silent_since = Some(*at);
+                    self.put_node(node);
+                }
+            }
+            Event::BlobStored(digest, bytes) => {
+                self.blobs.insert(*digest, Blob { bytes: bytes.clone(), holders: 0 });
+            }
+            Event::Submitted { job, token } => {
+                self.keep_receipt(Receipt { uid: job.owner.uid, token: *token, job: job.id, at: job.submitted_at });
+                self.add_job(job.clone());
+            }
+            Event::Split { job, tasks, id } => self.split(*job, tasks, *id),
+            Event::Changed(id, change) => self.change(*id, change),
+            Event::Requeued { job, at, hold, begin } => self.requeue(*job, *at, *hold, *begin),
+            Event::Retired(ids) => ids.iter().for_each(|id| self.retire(*id)),
+            Event::Archived(sequence) => {
+                while self.archived < *sequence
+                    && let Some(finished) = self.outbox.pop_front()
+                {
+                    self.hold_blobs(&finished.job, -1);
+                    self.archived += 1;
+                }
+            }
+        }
+    }
+
+    pub(crate) fn configure(&mut self, config: &Shared<Config>) {
+        self.config = config.clone();
+        self.config_version += 1;
+        self.forget_layout();
+        let timer = |node: &Shared<Node>| Some((due::of_node(node, config.controller.node_timeout)?, node.index));
+        self.index.node_timers = self.nodes.iter().filter_map(timer).collect();
+
+        let priority = &config.scheduling.priority;
+        let by_age = priority.multifactor && priority.weight_age > 0;
+        if by_age != self.index.by_age {
+            for job in self.jobs.clone().values().filter(|job| job.is_pending()) {
+                self.index.by_age = !by_age;
+                let old = self.index.entries(job);
+                self.index.by_age = by_age;
+                self.reindex(old, self.index.entries(job));
+            }
+            self.index.by_age = by_age;
+        }
+    }
+
+    fn forget_layout(&mut self) {
+        self.layout = Arc::default();
+        self.index.revisions.layout += 1;
+    }
+
+    pub(crate) fn put_node(&mut self, node: Shared<Node>) {
+        let old = self.nodes.get(node.index.place()).cloned();
+        let timer = |node: &Node| Some((due::of_node(node, self.config.controller.node_timeout)?, node.index));
+        swap(&mut self.index.node_timers, old.as_deref().and_then(timer), timer(&node));
+        if old.as_ref().is_none_or(|old| old.takes_jobs() != node.takes_jobs()) {
+            self.index.revisions.availability += 1;
+        }
+        let devices = |node: &Node| node.report.as_ref().map(|report| report.devices.clone()).unwrap_or_default();
+        let laid_out = |old: &Shared<Node>| {
+            (&old.config, old.removed, devices(old)) == (&node.config, node.removed, devices(&node))
+        };
+        if !old.as_ref().is_some_and(laid_out) {
+            self.forget_layout();
+        }
+        if old.is_some() {
+            self.nodes.set(node.index.place(), node);
+        } else {
+            self.index.node_names.insert(node.config.name.clone(), node.index);
+            self.index.usage.push_back(Arc::default());
+            self.nodes.push_back(node);
+        }
+    }
+
+    pub(crate) fn keep_receipt(&mut self, receipt: Receipt) {
+        while self.receipts.len() >= RECEIPTS
+            && self.receipts.front().is_some_and(|oldest| oldest.at + RECEIPT_AGE < receipt.at)
+            && let Some(oldest) = self.receipts.pop_front()
+        {
+            self.index.tokens.remove(&(oldest.uid, oldest.token));
+        }
+        self.index.tokens.insert((receipt.uid, receipt.token), receipt.job);
+        self.receipts.push_back(receipt);
+    }
+
+    pub(crate) fn add_job(&mut self, job: Shared<Job>) {
+        self.last_job = self.last_job.max(job.id);
+        self.hold_blobs(&job, 1);
+        self.index.watch(&job, true);
+        self.reindex(Entries::default(), self.index.entries(&job));
+        self.jobs.insert(job.id, job);
+    }
+
+    fn edit_job(&mut self, id: JobId, edit: impl FnOnce(&mut Job)) {
+        let Some(job) = self.jobs.get_mut(&id) else { return };
+        let old = self.index.entries(job);
+        edit(job.edit());
+        let new = self.index.entries(job);
+        self.reindex(old, new);
+    }
+
+    /// For an edit that may change what the job waits for.
+    fn edit_watcher(&mut self, id: JobId, edit: impl FnOnce(&mut Job)) {
+        self.jobs.get(&id).inspect(|job| self.index.watch(job, false));
+        self.edit_job(id, edit);
+        self.jobs.get(&id).inspect(|job| self.index.watch(job, true));
+    }
+
+    fn reindex(&mut self, old: Entries, new: Entries) {
+        let (before, after) = (old.tally, new.tally);
+        self.index.replace(old, new);
+        let Some((array, standing, count)) = after else { return };
+        let tally = self.arrays.entry(array).or_default();
+        if before != after {
+            before.inspect(|&(_, standing, count)| tally.count(standing, -(count as i64)));
+            tally.count(standing, count as i64);
+        }
+        self.index.gate(array, tally.running);
+    }
+
+    pub(crate) fn hold_blobs(&mut self, job: &Job, change: i64) {
+        for digest in job.payload.script.iter().chain(&job.payload.environment) {
+            let Some(blob) = self.blobs.get_mut(digest) else { continue };
+            blob.holders = blob.holders.saturating_add_signed(change);
+            if blob.holders == 0 {
+                self.blobs.remove(digest);
+            }
+        }
+    }
+
+    fn split(&mut self, from: JobId, tasks: &IndexSet, id: JobId) {
+        let Some(mut parted) = self.jobs.get(&from).cloned() else { return };
+        parted.edit().id = id;
+        parted.edit().array.iter_mut().for_each(|part| part.tasks = tasks.clone());
+        self.edit_watcher(from, |job| job.array.iter_mut().for_each(|part| part.tasks = part.tasks.difference(tasks)));
+        self.add_job(parted);
+    }
+
+    fn change(&mut self, id: JobId, change: &Change) {
+        match change {
+            Change::DependencyReplaced(_) | Change::Started { .. } | Change::Ended(_) => {
+                return self.edit_watcher(id, |job| change.apply(job));
+            }
+            Change::TermSettled { term: number, .. } => {
+                if let Some(job) = self.jobs.get(&id)
+                    && let Some(term) = job.dependency.as_ref().and_then(|all| all.terms.get(*number as usize))
+                {
+                    Watch::of(term, job).for_each(|watch| _ = self.index.watchers.remove(&(watch, id, *number)));
+                }
+            }
+            Change::Respecified { .. } => self.index.revisions.taken += u64::from(self.index.holding.contains(&id)),
+            Change::Cleared(node, at) => _ = self.index.last_busy.insert(*node, *at),
+            _ => {}
+        }
+        self.edit_job(id, |job| change.apply(job));
+    }
+
+    fn requeue(&mut self, id: JobId, at: Timestamp, hold: Option<Hold>, begin: Option<Timestamp>) {
+        let Some(past) = self.jobs.get(&id).cloned() else { return };
+        self.hold_blobs(&past, 1);
+        self.send_to_outbox(past);
+        self.edit_job(id, |job| {
+            job.attempt += 1;
+            job.submitted_at = at;
+            job.hold = hold;
+            (job.eligible_at, job.dependency, job.run, job.end) = (None, None, None, None);
+            if begin.is_some() {
+                job.spec.edit().policy.edit().begin = begin;
+            }
+        });
+    }
+
+    fn retire(&mut self, id: JobId) {
+        let Some(job) = self.jobs.remove(&id) else { return };
+        self.index.replace(self.index.entries(&job), Entries::default());
+        if let Some(part) = &job.array
+            && let Some(tally) = self.arrays.get_mut(&part.id)
+        {
+            tally.retired += job.count();
+            if tally.all_retired() {
+                self.arrays.remove(&part.id);
+            }
+        }
+        self.send_to_outbox(job);
+    }
+
+    fn send_to_outbox(&mut self, job: Shared<Job>) {
+        let kept = &self.config.accounting;
+        self.outbox.push_back(Finished {
+            job,
+            keep_script: kept.store_script,
+            keep_environment: kept.store_environment,
+        });
+    }
+}
+
+impl Change {
+    fn apply(&self, job: &mut Job) {
+        match (self, job.run.as_deref_mut()) {
+            (Change::Eligible(at), _) => job.eligible_at = *at,
+            (Change::Held(hold), _) => job.hold = *hold,
+            (Change::Respecified { spec, needs, time_limit }, _) => {
+                (job.spec, job.needs, job.time_limit) = (spec.clone(), needs.clone(), *time_limit);
+            }
+            (Change::DependencyReplaced(dependency), _) => job.dependency = dependency.clone(),
+            (Change::TermSettled { term, status }, _) => {
+                let terms = job.dependency.iter_mut().filter_map(|all| all.edit().terms.get_mut(*term as usize));
+                terms.for_each(|term| term.status = *status);
+            }
+            (Change::Throttled(most), _) => job.array.iter_mut().for_each(|part| part.throttle = *most),
+            (Change::Noted(moment), _) => {
+                if job.timeline.len() >= MOMENTS {
+                    job.timeline.remove(MOMENTS / 2);
+                }
+                job.timeline.reserve_exact(1);
+                job.timeline.push(moment.clone());
+            }
+            (Change::Started { run, time_limit }, _) => {
+                (job.run, job.time_limit, job.exit) = (Some(run.clone()), *time_limit, Default::default());
+            }
+            (Change::Exited(exit), _) => job.exit = *exit,
+            (Change::Ended(end), _) => job.end = Some(end.clone()),
+            (Change::Suspended(at), Some(run)) => run.suspended_at = Some(*at),
+            (Change::Resumed(at), Some(run)) => {
+                run.suspended_for.0 += run.suspended_at.take().map_or(0, |since| at.since(since).0)
+            }
+            (Change::Warned(until), Some(run)) => run.warned_until = *until,
+            (Change::StepEnded(id, end), Some(run)) => {
+                run.steps.get_mut(id).into_iter().for_each(|step| step.edit().end = Some((**end).clone()));
+            }
+            (Change::Cleared(node, _), Some(run)) => run.occupied.retain(|occupied| occupied != node),
+            (_, None) => {}
+        }
+    }
+}

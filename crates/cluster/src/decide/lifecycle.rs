@@ -1,0 +1,150 @@
+//! A job's way from the queue through its run to its end, and back when it is requeued.
+
+use drover_model::allocation::{Allocation, Share};
+use drover_model::job::{End, Happening, Hold, Job, Outcome, Run};
+use drover_model::run::{Instruction, Launch};
+use drover_model::spec::{JobKind, MailEvent};
+use drover_model::step::{Step, StepEnd};
+use drover_model::{JobId, NodeIndex, Seconds, Shared, StepId, TimeLimit, Timestamp};
+
+use super::Decision;
+use crate::{Change, Effect, Event, due};
+
+/// A run that ends sooner than this counts towards backing off.
+const SHORT_RUN: Seconds = Seconds(10);
+const FREE_REQUEUES: u32 = 3;
+const LONGEST_BACK_OFF: u64 = 120;
+
+impl Decision<'_> {
+    /// Starts a job of the queue, or the first task of a record of several, and returns the id that runs. The scheduler
+    /// answers for the allocation being free.
+    pub fn start(&mut self, id: JobId, allocation: Allocation, time_limit: TimeLimit) -> Option<JobId> {
+        let waiting = self.job(id).filter(|job| job.is_pending() && job.eligible_at.is_some())?;
+        let priority = self.priority(waiting, self.now);
+        let batch = waiting.spec.policy.kind == JobKind::Batch;
+        let id = match waiting.array.as_ref().and_then(|part| part.tasks.first()) {
+            Some(task) => self.part(id, task.into()),
+            None => id,
+        };
+        let overtime = self.partition(&allocation.partition).and_then(|partition| partition.over_time_limit);
+        let overtime = overtime.unwrap_or(self.config.jobs.over_time_limit);
+        let mut run = Run { started_at: self.now, priority, overtime, ..Run::default() };
+        if let Some(step) = batch_step(&allocation, self.now).filter(|_| batch) {
+            run.occupied = step.shares.iter().map(|share| share.node).collect();
+            run.steps.insert(step.id, step.into());
+        }
+        run.allocation = allocation.into();
+        self.change(id, Change::Started { run: Box::new(run), time_limit });
+        let job = self.current(id)?;
+        self.launch(&job);
+        self.mail(&job, MailEvent::Begin);
+        self.news.push_back(job);
+        Some(id)
+    }
+
+    pub(super) fn launch(&mut self, job: &Shared<Job>) {
+        let stored = |digest: &Option<_>| digest.as_ref().and_then(|digest| self.blob(digest)).cloned();
+        if let Some(script) = stored(&job.payload.script)
+            && let Some(node) = job.allocation().and_then(Allocation::batch_node)
+        {
+            let launch =
+                Launch { job: job.clone(), script, environment: stored(&job.payload.environment).unwrap_or_default() };
+            self.instruct(node, Instruction::Launch(Box::new(launch)));
+        }
+    }
+
+    /// Puts a pending job into the queue or takes it out, after a change to its hold, dependency or begin time.
+    pub(super) fn reconsider(&mut self, id: JobId) {
+        let Some(job) = self.job(id).filter(|job| job.is_pending()) else { return };
+        let eligible = due::eligible_from(job).is_some_and(|from| from <= self.now);
+        if eligible != job.eligible_at.is_some() {
+            self.change(id, Change::Eligible(eligible.then_some(self.now)));
+        }
+    }
+
+    /// Decides the outcome, and has the job's processes ended.
+    pub(super) fn end(&mut self, id: JobId, end: End) {
+        self.end_except_on(id, end, None);
+    }
+
+    /// `ending` is a node that clears the run without being told.
+    pub(super) fn end_except_on(&mut self, id: JobId, end: End, ending: Option<NodeIndex>) {
+        let outcome = end.outcome;
+        if self.job(id).and_then(|job| job.run.as_ref()).is_some_and(|run| run.suspended_at.is_some()) {
+            self.change(id, Change::Resumed(end.at));
+        }
+        self.change(id, Change::Ended(Box::new(end)));
+        let Some(job) = self.current(id) else { return };
+        for &node in job.run.iter().flat_map(|run| &run.occupied).filter(|&&node| Some(node) != ending) {
+            self.instruct(node, Instruction::Finish { run: job.run_id(), outcome });
+        }
+        self.conclude(id);
+    }
+
+    pub(super) fn clear(&mut self, id: JobId, node: NodeIndex) {
+        self.change(id, Change::Cleared(node, self.now));
+        self.conclude(id);
+    }
+
+    /// Does what follows an end, if nothing of the job is left on any node.
+    fn conclude(&mut self, id: JobId) {
+        let Some(job) = self.current(id).filter(|job| job.run.as_ref().is_none_or(|run| run.occupied.is_empty()))
+        else {
+            return;
+        };
+        let Some(end) = &job.end else { return };
+        for step in job.run.iter().flat_map(|run| run.steps.values()).filter(|step| step.end.is_none()) {
+            let outcome = if end.outcome == Outcome::NodeFail { end.outcome } else { Outcome::Cancelled };
+            let unreported =
+                StepEnd { at: end.at, outcome, exit: Default::default(), usage: Default::default(), by: end.by };
+            self.change(id, Change::StepEnded(step.id, Box::new(unreported)));
+            self.effect(Effect::StepEnded(id));
+        }
+        if let Some(requeue) = end.requeue {
+            return self.requeue(&job, end, requeue.hold);
+        }
+        self.mail(&job, MailEvent::End);
+        let array = job.array.as_ref().map(|part| part.id).filter(|&array| array != id);
+        for finished in array.into_iter().chain([id]) {
+            if self.result(finished).is_some() {
+                self.effect(Effect::Finished(finished));
+            }
+        }
+        self.news.push_back(job);
+    }
+
+    fn requeue(&mut self, job: &Shared<Job>, end: &End, hold: Option<Hold>) {
+        self.mail(job, MailEvent::Requeue);
+        let node_failures = job.timeline.iter().filter(|moment| moment.what == Happening::Requeued(Outcome::NodeFail));
+        let worn_out =
+            end.outcome == Outcome::NodeFail && node_failures.count() as u32 >= self.config.jobs.max_batch_requeue;
+        let hold = hold.or(job.hold).or(worn_out.then_some(Hold::TooManyRequeues));
+        let keeps_failing = job.attempt >= FREE_REQUEUES && job.elapsed(self.now) < SHORT_RUN && hold.is_none();
+        let back_off =
+            keeps_failing.then(|| Seconds(2u64.saturating_pow(job.attempt - FREE_REQUEUES).min(LONGEST_BACK_OFF)));
+        let begin = self.config.jobs.requeue_delay.max(back_off).map(|delay| self.now + delay);
+        self.emit(Event::Requeued { job: job.id, at: self.now, hold, begin });
+        self.note(job.id, end.by, Happening::Requeued(end.outcome));
+        self.reconsider(job.id);
+    }
+}
+
+fn batch_step(allocation: &Allocation, now: Timestamp) -> Option<Step> {
+    let share = allocation.shares.get(allocation.batch_share as usize)?;
+    let node_list =
+        if allocation.shares.len() == 1 { allocation.node_list.clone() } else { allocation.batch_node_name()?.into() };
+    Some(Step {
+        id: StepId::Batch,
+        name: "batch".into(),
+        started_at: now,
+        time_limit: TimeLimit::Unlimited,
+        node_list,
+        shares: vec![Share { tasks: 1, ..share.clone() }],
+        end: None,
+    })
+}
+
+/// Whether a run that its node failed goes back to the queue.
+pub(super) fn may_requeue(job: &Job) -> bool {
+    job.spec.policy.kind == JobKind::Batch && job.spec.policy.requeue == Some(true)
+}

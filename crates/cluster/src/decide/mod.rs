@@ -1,0 +1,137 @@
+//! Turns inputs into events and effects. Each submodule holds the decisions of one subject.
+
+mod dependency;
+mod lifecycle;
+mod mail;
+mod nodes;
+mod orders;
+mod reports;
+mod submit;
+mod timers;
+mod update;
+
+use std::collections::VecDeque;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use drover_model::job::{Happening, Job, Moment};
+use drover_model::run::Instruction;
+use drover_model::{Code, IndexSet, JobId, NodeIndex, Refusal, Shared, Timestamp, Uid};
+
+pub use self::dependency::Past;
+use crate::{Change, Effect, Event, Outlook, State};
+
+/// Reads as the [`State`], which it changes only by applying the events that it records.
+pub struct Decision<'a> {
+    state: &'a mut State,
+    now: Timestamp,
+    decided: Decided,
+    /// Jobs that have started or finished, whose dependents have not been looked at yet.
+    news: VecDeque<Shared<Job>>,
+}
+
+#[derive(Debug, Default)]
+pub struct Decided {
+    pub events: Vec<Event>,
+    pub effects: Vec<Effect>,
+}
+
+impl Deref for Decision<'_> {
+    type Target = State;
+    fn deref(&self) -> &State {
+        self.state
+    }
+}
+
+impl<'a> Decision<'a> {
+    pub fn new(state: &'a mut State, now: Timestamp) -> Decision<'a> {
+        Decision { state, now, decided: Decided::default(), news: VecDeque::new() }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    /// The events so far.
+    pub fn events(&self) -> &[Event] {
+        &self.decided.events
+    }
+
+    /// Does what time has made due, and follows starts and ends through to the jobs that depend on them.
+    pub fn settle(&mut self) {
+        self.ring_timers();
+        while let Some(job) = self.news.pop_front() {
+            self.tell_dependents(&job);
+        }
+        self.retire();
+    }
+
+    /// `false` when a start since the last [`Decision::settle`] may have freed other jobs.
+    pub fn is_settled(&self) -> bool {
+        self.news.is_empty()
+    }
+
+    pub fn finish(mut self) -> Decided {
+        self.settle();
+        self.decided
+    }
+
+    /// Publishes the scheduler's reasons and plans.
+    pub fn set_outlook(&mut self, outlook: Arc<Outlook>) {
+        self.state.outlook = outlook;
+    }
+
+    /// The archive now holds every run below this sequence number.
+    pub fn archived(&mut self, sequence: u64) {
+        if sequence > self.state.archived {
+            self.emit(Event::Archived(sequence));
+        }
+    }
+
+    fn emit(&mut self, event: Event) {
+        self.state.apply(&event);
+        self.decided.events.push(event);
+    }
+
+    fn change(&mut self, job: JobId, change: Change) {
+        self.emit(Event::Changed(job, change));
+    }
+
+    fn note(&mut self, job: JobId, by: Option<Uid>, what: Happening) {
+        self.change(job, Change::Noted(Moment { at: self.now, by, what }));
+    }
+
+    fn effect(&mut self, effect: Effect) {
+        self.decided.effects.push(effect);
+    }
+
+    fn instruct(&mut self, node: NodeIndex, instruction: Instruction) {
+        self.effect(Effect::Instruct(node, instruction));
+    }
+
+    /// Sends the instruction to every node where the job may have processes.
+    fn instruct_all(&mut self, job: &Job, instruction: &Instruction) {
+        for &node in job.run.iter().flat_map(|run| &run.occupied) {
+            self.instruct(node, instruction.clone());
+        }
+    }
+
+    /// The record as it stands now, held apart from the state so that events can be emitted meanwhile.
+    fn current(&self, id: JobId) -> Option<Shared<Job>> {
+        self.job(id).cloned()
+    }
+
+    /// Gives some of a record's tasks a record of their own, unless they are all that it has.
+    fn part(&mut self, job: JobId, tasks: IndexSet) -> JobId {
+        if self.job(job).is_none_or(|job| job.count() == tasks.len()) {
+            return job;
+        }
+        let id = self.next_job_id();
+        self.emit(Event::Split { job, tasks, id });
+        id
+    }
+
+    fn require_operator(&self, by: Uid, deed: &str) -> Result<(), Refusal> {
+        if self.is_operator(by) { Ok(()) } else { Err(Code::Denied.because(format!("only an operator may {deed}"))) }
+    }
+}

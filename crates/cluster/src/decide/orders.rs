@@ -1,0 +1,188 @@
+//! What users and operators do to jobs: cancel, signal, hold, release, requeue, suspend and resume.
+
+use drover_model::filter::JobRef;
+use drover_model::job::{End, Happening, Hold, Job, Outcome, Requeue};
+use drover_model::order::{JobAction, JobOrder, JobRefusal};
+use drover_model::run::{Instruction, Reach};
+use drover_model::spec::JobKind;
+use drover_model::{Code, IndexSet, JobId, Refusal, Shared, StepId, Uid};
+
+use super::lifecycle::may_requeue;
+use super::{Decision, Past};
+use crate::{Change, Picked};
+
+const SIGKILL: i32 = 9;
+
+impl Decision<'_> {
+    /// Returns the ids of the order that it could not be carried out on. `past` must answer [`crate::State::forgotten`]
+    /// for a dependency that the order sets.
+    pub fn order_jobs(&mut self, order: &JobOrder, by: Uid, past: &Past) -> Vec<JobRefusal> {
+        let detach = |picked: Picked| (picked.job.id, picked.tasks);
+        if order.filter.jobs.is_empty() {
+            let theirs = |picked: &Picked| self.may_touch(picked.job, by) && !picked.job.is_finished();
+            let picked: Vec<_> = self.select(&order.filter).filter(theirs).map(detach).collect();
+            let outcomes = picked.into_iter().map(|(id, _)| (id, self.act(id, None, None, &order.action, by, past)));
+            let refused =
+                outcomes.filter_map(|(id, outcome)| Some(JobRefusal { job: id.into(), refusal: outcome.err()? }));
+            return refused.filter(|refused| !is_about_state(&refused.refusal)).collect();
+        }
+        let mut refused = Vec::new();
+        for name in &order.filter.jobs {
+            let picked = self.resolve(name);
+            let mut outcomes = Vec::from_iter(picked.is_empty().then(|| Err(self.no_such_job(name))));
+            let picked: Vec<_> =
+                picked.into_iter().filter(|picked| order.filter.admits(picked.job)).map(detach).collect();
+            outcomes
+                .extend(picked.into_iter().map(|(id, tasks)| self.act(id, tasks, name.step, &order.action, by, past)));
+            // An order to a whole array is meant for the tasks that it suits.
+            let some_done = outcomes.iter().any(Result::is_ok);
+            let mut refusals = outcomes.into_iter().filter_map(Result::err);
+            let refusal = refusals.find(|refusal| !some_done || !is_about_state(refusal));
+            refused.extend(refusal.map(|refusal| JobRefusal { job: name.clone(), refusal }));
+        }
+        refused
+    }
+
+    fn no_such_job(&self, name: &JobRef) -> Refusal {
+        let left = name.tasks.is_none() && name.id <= self.last_job && name.id.0 >= self.config.jobs.first_id;
+        Code::UnknownJob.because(if left { "it has finished and left the queue; see sacct" } else { "" })
+    }
+
+    fn may_touch(&self, job: &Job, by: Uid) -> bool {
+        job.owner.uid == by || self.is_operator(by)
+    }
+
+    fn act(
+        &mut self,
+        id: JobId,
+        tasks: Option<IndexSet>,
+        step: Option<StepId>,
+        action: &JobAction,
+        by: Uid,
+        past: &Past,
+    ) -> Result<(), Refusal> {
+        let mut job = self.current(id).ok_or(Code::UnknownJob)?;
+        if !self.may_touch(&job, by) {
+            return Err(Code::Denied.because(format!("job {} is another user's", job.label())));
+        }
+        if let Some(tasks) = tasks.filter(|_| job.is_pending()) {
+            let parted = self.part(id, tasks);
+            job = self.current(parted).ok_or(Code::UnknownJob)?;
+        }
+        match (action, step) {
+            (JobAction::Cancel, None) => self.cancel(&job, by),
+            (JobAction::Cancel, Some(step)) => self.signal(&job, SIGKILL, Reach::Step(step), by),
+            (JobAction::Signal { signal, reach }, step) => {
+                self.signal(&job, *signal, step.map_or(*reach, Reach::Step), by)
+            }
+            (JobAction::Hold { as_user }, _) => self.hold(&job, *as_user, by),
+            (JobAction::Release, _) => self.release(&job, by),
+            (JobAction::Requeue { hold, only_incomplete }, _) => self.order_requeue(&job, *hold, *only_incomplete, by),
+            (JobAction::Suspend, _) => self.suspend(&job, true, by),
+            (JobAction::Resume, _) => self.suspend(&job, false, by),
+            (JobAction::Update(changes), _) => self.update(&job, changes, by, past),
+        }
+    }
+
+    fn cancel(&mut self, job: &Job, by: Uid) -> Result<(), Refusal> {
+        if job.end.as_ref().is_some_and(|end| end.requeue.is_none()) {
+            return Err(Code::JobDone.into());
+        }
+        self.end(job.id, End { by: Some(by), ..End::new(self.now, Outcome::Cancelled) });
+        Ok(())
+    }
+
+    fn signal(&mut self, job: &Job, signal: i32, reach: Reach, by: Uid) -> Result<(), Refusal> {
+        let run = job.run.as_ref().filter(|_| job.end.is_none());
+        let run = run.ok_or(if job.is_pending() { Code::JobPending } else { Code::JobDone })?;
+        if let Reach::Step(id) = reach
+            && run
+                .steps
+                .get(&id)
+                .ok_or(Code::UnknownJob.because(format!("job {} has no step {id}", job.label())))?
+                .end
+                .is_some()
+        {
+            return Err(Code::JobDone.into());
+        }
+        self.instruct_all(job, &Instruction::Signal { run: job.run_id(), signal, reach });
+        self.note(job.id, Some(by), Happening::Signalled(signal));
+        Ok(())
+    }
+
+    /// A running job goes on, and is held if it is requeued.
+    pub(super) fn hold(&mut self, job: &Job, as_user: bool, by: Uid) -> Result<(), Refusal> {
+        if job.is_finished() {
+            return Err(Code::JobFinished.into());
+        }
+        let hold = if as_user || job.owner.uid == by { Hold::User } else { Hold::Admin };
+        // The owner's hold must not soften an operator's.
+        if job.hold != Some(hold) && (job.hold.is_none() || self.is_operator(by)) {
+            self.set_hold(job.id, Some(hold), by);
+        }
+        Ok(())
+    }
+
+    pub(super) fn release(&mut self, job: &Job, by: Uid) -> Result<(), Refusal> {
+        match job.hold {
+            _ if job.is_finished() => return Err(Code::JobFinished.into()),
+            None => return Ok(()),
+            Some(Hold::Admin | Hold::TooManyRequeues) => self.require_operator(by, "lift this hold")?,
+            Some(Hold::User | Hold::SpecialExit) => {}
+        }
+        self.set_hold(job.id, None, by);
+        Ok(())
+    }
+
+    fn set_hold(&mut self, id: JobId, hold: Option<Hold>, by: Uid) {
+        self.change(id, Change::Held(hold));
+        self.note(id, Some(by), if hold.is_some() { Happening::Held } else { Happening::Released });
+        self.reconsider(id);
+    }
+
+    fn order_requeue(
+        &mut self,
+        job: &Shared<Job>,
+        hold: Option<Hold>,
+        only_incomplete: bool,
+        by: Uid,
+    ) -> Result<(), Refusal> {
+        if job.spec.policy.kind != JobKind::Batch {
+            return Err(Code::BatchOnly.into());
+        }
+        if !may_requeue(job) {
+            return Err(Code::Disabled.because(format!("job {} has Requeue=0", job.label())));
+        }
+        if job.is_pending() {
+            return if hold.is_some() { self.hold(job, true, by) } else { Err(Code::JobPending.into()) };
+        }
+        if only_incomplete && job.end.as_ref().is_some_and(|end| end.outcome == Outcome::Completed) {
+            return Err(Code::JobFinished.into());
+        }
+        let end = job.end.as_deref().cloned().unwrap_or(End { by: Some(by), ..End::new(self.now, Outcome::Requeued) });
+        self.end(job.id, End { requeue: Some(Requeue { hold }), ..end });
+        Ok(())
+    }
+
+    fn suspend(&mut self, job: &Job, suspend: bool, by: Uid) -> Result<(), Refusal> {
+        self.require_operator(by, "suspend and resume jobs")?;
+        let (change, instruction, what) = match job.run.as_ref().map(|run| run.suspended_at.is_some()) {
+            _ if job.end.is_some() => return Err(Code::JobDone.into()),
+            None => return Err(Code::JobPending.into()),
+            Some(true) if suspend => return Err(Code::JobSuspended.into()),
+            Some(false) if !suspend => return Err(Code::JobNotSuspended.into()),
+            Some(false) => (Change::Suspended(self.now), Instruction::Suspend(job.run_id()), Happening::Suspended),
+            Some(true) => (Change::Resumed(self.now), Instruction::Resume(job.run_id()), Happening::Resumed),
+        };
+        self.change(job.id, change);
+        self.instruct_all(job, &instruction);
+        self.note(job.id, Some(by), what);
+        Ok(())
+    }
+}
+
+/// The action does not suit a job in that state.
+fn is_about_state(refusal: &Refusal) -> bool {
+    use Code::{JobDone, JobFinished, JobNotPending, JobNotSuspended, JobPending, JobSuspended};
+    matches!(refusal.code, JobDone | JobFinished | JobNotPending | JobNotSuspended | JobPending | JobSuspended)
+}

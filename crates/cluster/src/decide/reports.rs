@@ -1,0 +1,140 @@
+//! What the nodes report of their runs.
+
+use std::collections::BTreeSet;
+
+use drover_model::job::{End, Hold, Job, Outcome, Requeue};
+use drover_model::reason::Reason;
+use drover_model::run::{Fault, Instruction, Report, StepReport};
+use drover_model::step::StepEnd;
+use drover_model::{NodeIndex, RunId, Shared, StepId, Timestamp};
+
+use super::Decision;
+use super::lifecycle::may_requeue;
+use crate::{Change, Effect};
+
+impl Decision<'_> {
+    /// A node is believed only about the present run of a job that occupies it.
+    pub fn report(&mut self, node: NodeIndex, report: &Report) {
+        match report {
+            Report::StepEnded(step) => {
+                if let Some(job) = self.occupant(node, step.run) {
+                    self.step_ended(node, &job, step);
+                }
+            }
+            Report::Cleared(run) => {
+                match self.occupant(node, *run) {
+                    Some(job) if job.end.is_none() => self.lose(&job, node, "ended the job without saying how"),
+                    Some(job) => self.clear(job.id, node),
+                    None => {}
+                }
+                self.instruct(node, Instruction::Forget(*run));
+            }
+        }
+    }
+
+    fn occupant(&self, node: NodeIndex, run: RunId) -> Option<Shared<Job>> {
+        self.current(run.job).filter(|job| job.attempt == run.attempt && occupies(job, node))
+    }
+
+    fn step_ended(&mut self, node: NodeIndex, job: &Job, report: &StepReport) {
+        let Some(step) = job.run.as_ref().and_then(|run| run.steps.get(&report.step)) else { return };
+        if step.end.is_some() || !step.shares.iter().any(|share| share.node == node) {
+            return;
+        }
+        // The node's clock may be off, but a step cannot end before it starts or in the future.
+        let at = report.at.min(self.now).max(step.started_at);
+        let own = self.own_end(job, report, at);
+        let (outcome, by) = match &job.end {
+            Some(end) if own.outcome != Outcome::OutOfMemory => (Outcome::Cancelled, end.by),
+            _ => (own.outcome, None),
+        };
+        let end = StepEnd { at, outcome, exit: report.exit, usage: report.usage.clone(), by };
+        self.change(job.id, Change::StepEnded(report.step, Box::new(end)));
+        self.effect(Effect::StepEnded(job.id));
+        if let Some(Fault::NodeBroken(why)) = &report.fault {
+            self.drain_broken(node, why);
+        }
+        if report.step == StepId::Batch {
+            if report.exit != job.exit {
+                self.change(job.id, Change::Exited(report.exit));
+            }
+            if job.end.is_none() {
+                self.end_except_on(job.id, own, Some(node));
+            }
+        }
+    }
+
+    /// The job's end, if this step's end is what ends it.
+    fn own_end(&self, job: &Job, report: &StepReport, at: Timestamp) -> End {
+        let exit = report.exit;
+        let (outcome, reason, detail) = match &report.fault {
+            Some(Fault::NotLaunched(why)) => (Outcome::Failed, Reason::JobLaunchFailure, Some(why)),
+            Some(Fault::NodeBroken(why)) => (Outcome::NodeFail, Reason::JobLaunchFailure, Some(why)),
+            Some(Fault::Lost(why)) => (Outcome::Failed, Reason::None, Some(why)),
+            Some(Fault::OutOfMemory(why)) => (Outcome::OutOfMemory, Reason::OutOfMemory, Some(why)),
+            None if exit.signal != 0 => (Outcome::Failed, Reason::RaisedSignal, None),
+            None if exit.code != 0 => (Outcome::Failed, Reason::NonZeroExitCode, None),
+            None => (Outcome::Completed, Reason::None, None),
+        };
+        let settings = &self.config.jobs;
+        let listed = |codes: &drover_model::IndexSet| {
+            report.fault.is_none() && exit.signal == 0 && codes.contains(exit.code.into())
+        };
+        let requeue = if listed(&settings.requeue_exit_hold) {
+            Some(Requeue { hold: Some(Hold::SpecialExit) })
+        } else {
+            (listed(&settings.requeue_exit) || outcome == Outcome::NodeFail && may_requeue(job)).then(Requeue::default)
+        };
+        End { at, outcome, reason, by: None, detail: detail.cloned(), requeue }
+    }
+
+    /// Brings a node that has just registered up to date. `remembers` says that it has lost no run that it was sent.
+    pub(super) fn reconcile(&mut self, node: NodeIndex, known: &[RunId], remembers: bool) {
+        let mut strays: BTreeSet<RunId> = known.iter().copied().collect();
+        for job in self.jobs_on(node).cloned().collect::<Vec<_>>() {
+            let run = job.run_id();
+            let suspended = job.run.as_ref().is_some_and(|run| run.suspended_at.is_some());
+            match (occupies(&job, node) && strays.remove(&run), &job.end) {
+                (true, Some(end)) => self.instruct(node, Instruction::Finish { run, outcome: end.outcome }),
+                (true, None) if suspended => self.instruct(node, Instruction::Suspend(run)),
+                (true, None) if job.run.as_ref().is_some_and(|run| run.suspended_for.0 > 0) => {
+                    self.instruct(node, Instruction::Resume(run))
+                }
+                (true, None) => {}
+                (false, Some(_)) => self.clear(job.id, node),
+                (false, None) if !remembers => self.lose(&job, node, "restarted"),
+                (false, None) if job.allocation().and_then(|given| given.batch_node()) == Some(node) => {
+                    self.launch(&job);
+                    if suspended {
+                        self.instruct(node, Instruction::Suspend(run));
+                    }
+                }
+                (false, None) => {}
+            }
+        }
+        for run in strays {
+            self.instruct(node, Instruction::Finish { run, outcome: Outcome::NodeFail });
+        }
+    }
+
+    /// The node can no longer answer for its part of the job. `what` completes "node NAME ...".
+    pub(super) fn lose(&mut self, job: &Job, node: NodeIndex, what: &str) {
+        let spared = job.spec.policy.no_kill && job.allocation().and_then(|given| given.batch_node()) != Some(node);
+        if job.end.is_none() && !spared {
+            let name = self.node(node).map(|node| node.config.name.clone()).unwrap_or_default();
+            let detail = Some(format!("node {name} {what}").into());
+            let requeue = may_requeue(job).then(Requeue::default);
+            self.end(
+                job.id,
+                End { reason: Reason::NodeDown, detail, requeue, ..End::new(self.now, Outcome::NodeFail) },
+            );
+        }
+        if self.occupant(node, job.run_id()).is_some() {
+            self.clear(job.id, node);
+        }
+    }
+}
+
+fn occupies(job: &Job, node: NodeIndex) -> bool {
+    job.run.as_ref().is_some_and(|run| run.occupied.binary_search(&node).is_ok())
+}

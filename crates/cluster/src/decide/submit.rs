@@ -1,0 +1,163 @@
+//! Accepts a job into the queue.
+
+use drover_model::job::{ArrayExtent, ArrayPart, Happening, Hold, Job, Moment, Payload};
+use drover_model::order::{Accepted, ArrayRequest, Submission};
+use drover_model::spec::{JobKind, JobSpec, Owner};
+use drover_model::{Bytes, Code, Digest, Refusal, Shared, Text, Timestamp, Uid, limits};
+use itertools::Itertools;
+
+use super::{Decision, Past};
+use crate::admission::check_size;
+use crate::{Event, State, due};
+
+/// The QOS of a job that names none.
+const DEFAULT_QOS: &str = "normal";
+const MOST_HINTS: usize = 10;
+
+impl Decision<'_> {
+    /// `owner` is whom the job is to run as, with `--uid` and `--gid` applied; `by` is who asks. `past` must answer
+    /// [`State::forgotten`] for the submission's dependency.
+    pub fn submit(
+        &mut self,
+        submission: &Submission,
+        owner: Shared<Owner>,
+        by: Uid,
+        past: &Past,
+    ) -> Result<Accepted, Refusal> {
+        if let Some(&id) = self.index.tokens.get(&(owner.uid, submission.token)) {
+            return Ok(Accepted { id, warnings: Vec::new() });
+        }
+        let (mut job, warnings) = self.draft(submission, owner, by, past, self.now)?;
+        let id = job.id;
+        let payload =
+            Payload { script: self.store(&submission.script), environment: self.store(&submission.environment) };
+        let latest = self.jobs.get_max().map(|(_, job)| job);
+        job.payload = like(latest.map(|latest| &latest.payload), payload.into());
+        job.needs = like(latest.map(|latest| &latest.needs), job.needs);
+        job.owner = like(latest.map(|latest| &latest.owner), job.owner);
+        job.spec = like(latest.map(|latest| &latest.spec), job.spec);
+        self.emit(Event::Submitted { job: job.into(), token: submission.token });
+        self.judge_anew(id, past);
+        Ok(Accepted { id, warnings })
+    }
+
+    fn store(&mut self, bytes: &Option<Bytes>) -> Option<Digest> {
+        let bytes = bytes.as_ref()?;
+        let digest = Digest::of(bytes);
+        if self.blob(&digest).is_none() {
+            self.emit(Event::BlobStored(digest, bytes.clone()));
+        }
+        Some(digest)
+    }
+}
+
+/// Jobs come in runs of similar ones, so what the controller filled in is shared with the job before.
+fn like<T: Eq + Clone>(earlier: Option<&Shared<T>>, value: Shared<T>) -> Shared<T> {
+    earlier.filter(|earlier| **earlier == value).cloned().unwrap_or(value)
+}
+
+impl State {
+    /// The job that a submission would become, without its script and environment, and the warnings that it would get.
+    /// This is all of `--test-only` but the estimate.
+    pub fn draft(
+        &self,
+        submission: &Submission,
+        owner: Shared<Owner>,
+        by: Uid,
+        past: &Past,
+        now: Timestamp,
+    ) -> Result<(Job, Vec<Text>), Refusal> {
+        if by != Uid::ROOT && (owner.uid != by || submission.gid.is_some()) {
+            return Err(Code::Denied.because("only root may submit with --uid or --gid"));
+        }
+        self.check_payload(submission)?;
+        self.check_spec(&submission.spec, &JobSpec::default(), by)?;
+        let array = submission.array.as_ref().map(|request| self.array_part(request)).transpose()?;
+        self.check_room(array.as_ref().map_or(1, |part| part.tasks.len()))?;
+
+        let mut spec = submission.spec.clone();
+        if spec.demand.qos.is_none() {
+            spec.edit().demand.edit().qos = Some(DEFAULT_QOS.into());
+        }
+        if spec.policy.requeue.is_none() {
+            let requeue = self.config.jobs.requeue && spec.policy.kind == JobKind::Batch;
+            spec.edit().policy.edit().requeue = Some(requeue);
+        }
+        let admitted = self.admit(&mut spec, &owner, by)?;
+        let id = self.next_job_id();
+        let dependency =
+            submission.dependency.as_ref().map(|asked| self.check_dependency(asked, None, past)).transpose()?;
+        let hints = submission.hints.iter().filter(|hint| hint.len() <= limits::LABEL_BYTES).take(MOST_HINTS);
+        let noted = |text: &Text| Moment { at: now, by: None, what: Happening::Warned(text.clone()) };
+        let mut job = Job {
+            id,
+            spec,
+            owner,
+            submitted_at: now,
+            time_limit: admitted.time_limit,
+            needs: admitted.needs.into(),
+            hold: submission.hold.then_some(Hold::User),
+            dependency: dependency.flatten(),
+            array: array.map(Box::new),
+            timeline: hints.chain(&admitted.warnings).map(noted).collect(),
+            ..Job::default()
+        };
+        job.eligible_at = due::eligible_from(&job).filter(|&from| from <= now).map(|_| now);
+        check_deadline(&job, now)?;
+        Ok((job, admitted.warnings))
+    }
+
+    fn check_payload(&self, submission: &Submission) -> Result<(), Refusal> {
+        let size = |bytes: &Option<Bytes>| bytes.as_ref().map_or(0, |bytes| bytes.len());
+        if submission.spec.policy.kind == JobKind::Batch && size(&submission.script) == 0 {
+            return Err(Code::NoScript.into());
+        }
+        let most = self.config.jobs.max_script_bytes as usize;
+        check_size("script (SchedulerParameters=max_script_size)", size(&submission.script), most)?;
+        check_size("environment", size(&submission.environment), limits::ENVIRONMENT_BYTES)
+    }
+
+    fn check_room(&self, tasks: u64) -> Result<(), Refusal> {
+        let (present, most) = (self.index.unfinished, self.config.jobs.max_count);
+        if present + tasks > u64::from(most) {
+            let why = format!("the queue holds {present} jobs, and {tasks} more would pass MaxJobCount={most}");
+            return Err(Code::QueueFull.because(why));
+        }
+        if u64::from(self.next_job_id().0) + present + tasks >= u64::from(u32::MAX) {
+            return Err(Code::QueueFull.because("the cluster has used up its job ids"));
+        }
+        Ok(())
+    }
+
+    fn array_part(&self, request: &ArrayRequest) -> Result<ArrayPart, Refusal> {
+        let (tasks, settings) = (&request.tasks, &self.config.jobs);
+        let (min, max) = tasks.first().zip(tasks.last()).ok_or(Code::BadArray.because("it names no task"))?;
+        if max >= settings.max_array_size {
+            let size = settings.max_array_size;
+            return Err(Code::BadArray.because(format!("index {max} is not below MaxArraySize={size}")));
+        }
+        if let Some(most) = settings.max_array_tasks.filter(|&most| tasks.len() > most.into()) {
+            return Err(Code::BadArray.because(format!("{} tasks are more than max_array_tasks={most}", tasks.len())));
+        }
+        let strides = tasks.ranges().iter().tuple_windows().map(|(before, after)| after.0 - before.0);
+        let spaced = tasks.len() == tasks.ranges().len() as u64;
+        let step = strides.dedup().exactly_one().ok().filter(|_| spaced).unwrap_or(1);
+        Ok(ArrayPart {
+            id: self.next_job_id(),
+            tasks: tasks.clone(),
+            extent: ArrayExtent { count: tasks.len() as u32, min, max, step },
+            throttle: request.throttle.filter(|&most| most > 0),
+        })
+    }
+}
+
+pub(super) fn check_deadline(job: &Job, now: Timestamp) -> Result<(), Refusal> {
+    let earliest = job.spec.policy.begin.map_or(now, |begin| begin.max(now));
+    match job.spec.policy.deadline.filter(|_| due::too_late(job).is_some_and(|late| late <= earliest)) {
+        Some(deadline) => Err(Code::BadTimeLimit.because(format!(
+            "the deadline is {} after the job's earliest start, which is less than its time limit",
+            deadline.since(earliest)
+        ))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,177 @@
+//! `scontrol update JobId=`: all of the changes are made, or none.
+
+use drover_model::job::{Happening, Job};
+use drover_model::order::JobChange;
+use drover_model::shape::{Per, Shape};
+use drover_model::spec::JobSpec;
+use drover_model::{Code, Refusal, TimeLimit, Timestamp, Uid};
+use itertools::Itertools;
+
+use super::submit::check_deadline;
+use super::{Decision, Past};
+use crate::Change;
+
+impl Decision<'_> {
+    pub(super) fn update(&mut self, job: &Job, changes: &[JobChange], by: Uid, past: &Past) -> Result<(), Refusal> {
+        if job.is_finished() && !changes.iter().all(|change| matches!(change, JobChange::AdminComment(_))) {
+            return Err(Code::JobFinished.into());
+        }
+        let mut new = job.clone();
+        let mut names = Vec::new();
+        for change in changes {
+            let (name, while_running) = edit(&mut new, change, self.now)?;
+            if !while_running && !job.is_pending() {
+                return Err(Code::JobNotPending.because(format!("{name} can change only before the start")));
+            }
+            if let JobChange::Dependency(asked) = change {
+                new.dependency = self.check_dependency(asked, Some(job), past)?;
+            }
+            names.push(name);
+        }
+        self.check_update(job, &mut new, by)?;
+        if job.is_pending() && new.spec.policy.deadline != job.spec.policy.deadline {
+            check_deadline(&new, self.now)?;
+        }
+
+        for change in changes {
+            match change {
+                JobChange::Priority(0) => self.hold(job, false, by)?,
+                JobChange::Priority(_) => self.release(job, by)?,
+                JobChange::ArrayThrottle(most) => self.change(job.id, Change::Throttled(most.filter(|&most| most > 0))),
+                _ => {}
+            }
+        }
+        let renamed = new.spec.name != job.spec.name;
+        self.change(
+            job.id,
+            Change::Respecified { spec: new.spec.clone(), needs: new.needs, time_limit: new.time_limit },
+        );
+        self.note(job.id, Some(by), Happening::Updated(names.iter().join(", ").into()));
+        if changes.iter().any(|change| matches!(change, JobChange::Dependency(_))) {
+            self.change(job.id, Change::DependencyReplaced(new.dependency));
+            self.reconsider(job.id);
+            self.judge_anew(job.id, past);
+        }
+        self.reconsider(job.id);
+        if renamed {
+            self.wake_singleton(job.owner.uid, &job.spec.name);
+            self.wake_singleton(job.owner.uid, &new.spec.name);
+        }
+        Ok(())
+    }
+
+    fn check_update(&self, old: &Job, new: &mut Job, by: Uid) -> Result<(), Refusal> {
+        if new.time_limit > old.time_limit {
+            self.require_operator(
+                by,
+                &format!("raise a time limit, here from {} to {}", old.time_limit, new.time_limit),
+            )?;
+        }
+        if new.spec.demand.nice < old.spec.demand.nice.min(0) {
+            self.require_operator(by, "set a nice value below 0")?;
+        }
+        self.check_spec(&new.spec, &old.spec, by)?;
+        if old.is_pending() && new.spec.demand != old.spec.demand {
+            let admitted = self.admit(&mut new.spec, &old.owner, by)?;
+            (new.needs, new.time_limit) = (admitted.needs.into(), admitted.time_limit);
+        }
+        Ok(())
+    }
+}
+
+/// Makes the change to the record, and returns its name and whether a running job may have it.
+fn edit(job: &mut Job, change: &JobChange, now: Timestamp) -> Result<(&'static str, bool), Refusal> {
+    let limit = match *change {
+        JobChange::TimeLimit(limit) => limit,
+        JobChange::TimeLimitBy(minutes) => {
+            let present =
+                job.time_limit.seconds().ok_or(Code::BadTimeLimit.because("the job has no limit to add to"))?;
+            minutes_limit((present.0 as i64 / 60).saturating_add(minutes))?
+        }
+        JobChange::EndTime(end) if job.run.is_some() => {
+            minutes_limit((job.elapsed(now).0 + end.since(now).0).div_ceil(60) as i64)?
+        }
+        JobChange::EndTime(_) => return Err(Code::JobPending.because("set TimeLimit or Deadline instead of EndTime")),
+        JobChange::ArrayThrottle(_) if job.array.is_none() => return Err(Code::BadArray.because("the job is no array")),
+        _ => return Ok(edit_spec(job.spec.edit(), change.clone())),
+    };
+    job.time_limit = limit;
+    let demand = job.spec.edit().demand.edit();
+    (demand.time_limit, demand.time_min) = (Some(limit), demand.time_min.map(|least| least.min(limit)));
+    Ok(("TimeLimit", true))
+}
+
+fn minutes_limit(minutes: i64) -> Result<TimeLimit, Refusal> {
+    let minutes = u32::try_from(minutes).ok().filter(|&minutes| minutes > 0);
+    minutes.map(TimeLimit::Minutes).ok_or(Code::BadTimeLimit.because("that leaves the job no time"))
+}
+
+fn edit_spec(spec: &mut JobSpec, change: JobChange) -> (&'static str, bool) {
+    fn set<T>(name: &'static str, field: &mut T, value: T) -> &'static str {
+        *field = value;
+        name
+    }
+    let any_time = |name| (name, true);
+    let before_start = |name| (name, false);
+    match change {
+        JobChange::Name(name) => any_time(set("JobName", &mut spec.name, name)),
+        JobChange::Comment(text) => any_time(set("Comment", &mut spec.labels.edit().comment, text)),
+        JobChange::AdminComment(text) => any_time(set("AdminComment", &mut spec.labels.edit().admin_comment, text)),
+        JobChange::Extra(text) => any_time(set("Extra", &mut spec.labels.edit().extra, text)),
+        JobChange::Wckey(text) => before_start(set("WCKey", &mut spec.labels.edit().wckey, text)),
+        JobChange::MailType(events) => any_time(set("MailType", &mut spec.policy.edit().mail, events)),
+        JobChange::MailUser(user) => any_time(set("MailUser", &mut spec.policy.edit().mail_user, user)),
+        JobChange::Requeue(requeue) => any_time(set("Requeue", &mut spec.policy.edit().requeue, Some(requeue))),
+        JobChange::Begin(at) => before_start(set("StartTime", &mut spec.policy.edit().begin, Some(at))),
+        JobChange::Deadline(at) => before_start(set("Deadline", &mut spec.policy.edit().deadline, at)),
+        JobChange::ArrayThrottle(_) => any_time("ArrayTaskThrottle"),
+        JobChange::Dependency(_) => before_start("Dependency"),
+        JobChange::Priority(0) => any_time("Priority"),
+        JobChange::Priority(priority) => any_time(set("Priority", &mut spec.demand.edit().priority, Some(priority))),
+        JobChange::Nice(nice) => any_time(set("Nice", &mut spec.demand.edit().nice, nice)),
+        JobChange::TimeMin(least) => before_start(set("TimeMin", &mut spec.demand.edit().time_min, least)),
+        JobChange::Partitions(names) => before_start(set("Partition", &mut spec.demand.edit().partitions, names)),
+        JobChange::Account(name) => before_start(set("Account", &mut spec.demand.edit().account, name)),
+        JobChange::Qos(name) => before_start(set("QOS", &mut spec.demand.edit().qos, name)),
+        JobChange::Reservations(names) => before_start(set("Reservation", &mut spec.demand.edit().reservations, names)),
+        JobChange::McsLabel(label) => before_start(set("MCSLabel", &mut spec.demand.edit().mcs_label, label)),
+        JobChange::WorkDir(path) => before_start(set("WorkDir", &mut spec.process.edit().work_dir, path)),
+        JobChange::Stdin(path) => before_start(set("StdIn", &mut spec.process.edit().stdin, path)),
+        JobChange::Stdout(path) => before_start(set("StdOut", &mut spec.process.edit().stdout, path)),
+        JobChange::Stderr(path) => before_start(set("StdErr", &mut spec.process.edit().stderr, path)),
+        resources => {
+            edit_shape(&mut spec.demand.edit().shape, resources);
+            before_start("the resources")
+        }
+    }
+}
+
+fn edit_shape(shape: &mut Shape, change: JobChange) {
+    match change {
+        JobChange::Nodes(counts) => shape.nodes = Some(counts),
+        JobChange::Tasks(count) => shape.tasks = Some(count),
+        JobChange::Cpus(count) => shape.min_cpus = Some(count),
+        JobChange::CpusPerTask(count) => shape.cpus_per_task = Some(count),
+        JobChange::TasksPerNode(count) => shape.tasks_per_node = Some(count),
+        JobChange::MinCpusPerNode(count) => shape.min_cpus_per_node = Some(count),
+        JobChange::SocketsPerNode(count) => shape.sockets_per_node = Some(count),
+        JobChange::CoresPerSocket(count) => shape.cores_per_socket = Some(count),
+        JobChange::ThreadsPerCore(count) => shape.threads_per_core = Some(count),
+        JobChange::Memory(memory) => shape.memory = Some(memory),
+        JobChange::TmpDisk(size) => shape.tmp_disk = Some(size),
+        JobChange::Sharing(sharing) => shape.sharing = sharing,
+        JobChange::Contiguous(contiguous) => shape.contiguous = contiguous,
+        JobChange::RequiredNodes(list) => shape.required_nodes = list,
+        JobChange::ExcludedNodes(list) => shape.excluded_nodes = list,
+        JobChange::Constraint(features) => shape.constraint = features,
+        JobChange::Prefer(features) => shape.prefer = features,
+        JobChange::Gres(requests) => {
+            shape.gres.retain(|request| request.per != Per::Node);
+            shape.gres.extend(requests);
+        }
+        JobChange::Licenses(licenses) => shape.licenses = licenses,
+        JobChange::Specialized(specialized) => shape.specialized = specialized,
+        JobChange::Switches(switches) => shape.switches = switches,
+        _ => {}
+    }
+}

@@ -1,0 +1,25 @@
+//! What the controller must do in the world once a decision's events have committed.
+
+use drover_model::job::Job;
+use drover_model::run::Instruction;
+use drover_model::{JobId, NodeIndex, Shared, Text};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Drop it if the node is not connected: registering makes up for it.
+    Instruct(NodeIndex, Instruction),
+    Mail(Box<Mail>),
+    /// [`crate::State::result`] now has an answer for this job or array.
+    Finished(JobId),
+    /// One of the job's steps has ended.
+    StepEnded(JobId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mail {
+    pub recipient: Text,
+    pub subject: String,
+    /// For `SLURM_JOB_MAIL_TYPE`: `Began`, `Ended`, `Failed` and so on.
+    pub occasion: &'static str,
+    pub job: Shared<Job>,
+}

@@ -1,0 +1,122 @@
+//! What the log holds: decisions already made, so that replaying them needs no scheduler, clock or file.
+
+use drover_model::config::Config;
+use drover_model::dependency::{Dependency, Status};
+use drover_model::job::{End, Hold, Job, Moment, Run};
+use drover_model::node::Node;
+use drover_model::partition::Partition;
+use drover_model::shape::Needs;
+use drover_model::spec::JobSpec;
+use drover_model::step::{Exit, StepEnd};
+use drover_model::{Bytes, Digest, IndexSet, JobId, NodeIndex, Shared, StepId, TimeLimit, Timestamp};
+use minicbor::{Decode, Encode};
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
+pub enum Event {
+    #[n(0)]
+    Configured(#[n(0)] Shared<Config>),
+    #[n(1)]
+    PartitionsChanged(#[n(0)] Vec<Shared<Partition>>),
+    /// Also adds a node, whose index is then the next free one.
+    #[n(2)]
+    NodeChanged(#[n(0)] Shared<Node>),
+    /// A controller has taken charge, so no agent is connected.
+    #[n(3)]
+    LinksDropped(#[n(0)] Timestamp),
+
+    /// A script or an environment that no job in memory has yet. The job that has it follows.
+    #[n(10)]
+    BlobStored(#[n(0)] Digest, #[n(1)] Bytes),
+    #[n(11)]
+    Submitted {
+        #[n(0)]
+        job: Shared<Job>,
+        #[n(1)]
+        token: u64,
+    },
+    /// Some tasks of an array's record move to a record of their own.
+    #[n(12)]
+    Split {
+        #[n(0)]
+        job: JobId,
+        #[n(1)]
+        tasks: IndexSet,
+        #[n(2)]
+        id: JobId,
+    },
+    #[n(13)]
+    Changed(#[n(0)] JobId, #[n(1)] Change),
+    /// The run so far goes to the outbox, and the job back to the queue.
+    #[n(14)]
+    Requeued {
+        #[n(0)]
+        job: JobId,
+        #[n(1)]
+        at: Timestamp,
+        #[n(2)]
+        hold: Option<Hold>,
+        #[n(3)]
+        begin: Option<Timestamp>,
+    },
+    /// Finished jobs move to the outbox.
+    #[n(15)]
+    Retired(#[n(0)] Vec<JobId>),
+    /// The archive holds every run with a sequence number below this.
+    #[n(16)]
+    Archived(#[n(0)] u64),
+}
+
+/// A change within one job's record.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
+pub enum Change {
+    #[n(0)]
+    Eligible(#[n(0)] Option<Timestamp>),
+    #[n(1)]
+    Held(#[n(0)] Option<Hold>),
+    #[n(2)]
+    Respecified {
+        #[n(0)]
+        spec: Shared<JobSpec>,
+        #[n(1)]
+        needs: Shared<Needs>,
+        #[n(2)]
+        time_limit: TimeLimit,
+    },
+    #[n(3)]
+    DependencyReplaced(#[n(0)] Option<Shared<Dependency>>),
+    #[n(4)]
+    TermSettled {
+        #[n(0)]
+        term: u32,
+        #[n(1)]
+        status: Status,
+    },
+    #[n(5)]
+    Throttled(#[n(0)] Option<u32>),
+    #[n(6)]
+    Noted(#[n(0)] Moment),
+    #[n(10)]
+    Started {
+        #[n(0)]
+        run: Box<Run>,
+        #[n(1)]
+        time_limit: TimeLimit,
+    },
+    #[n(11)]
+    Suspended(#[n(0)] Timestamp),
+    #[n(12)]
+    Resumed(#[n(0)] Timestamp),
+    #[n(13)]
+    Warned(#[n(0)] Timestamp),
+    #[n(14)]
+    StepEnded(#[n(0)] StepId, #[n(1)] Box<StepEnd>),
+    #[n(15)]
+    Exited(#[n(0)] Exit),
+    #[n(16)]
+    Ended(#[n(0)] Box<End>),
+    /// Nothing of the run is left on the node.
+    #[n(17)]
+    Cleared(#[n(0)] NodeIndex, #[n(1)] Timestamp),
+}

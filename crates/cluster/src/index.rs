@@ -1,0 +1,247 @@
+//! The lookups that follow from the records. Every change to a job passes through [`Index::replace`].
+
+use std::sync::Arc;
+
+use drover_model::allocation::Allocation;
+use drover_model::dependency::{Kind, Part, Status, Term};
+use drover_model::job::Job;
+use drover_model::{JobId, NodeIndex, Shared, Text, Timestamp, Uid};
+use drover_placement::{Claim, Usage};
+use imbl::{OrdMap, OrdSet, Vector};
+
+use crate::array::Standing;
+use crate::due;
+use crate::queue::{Class, Place, Queue};
+use crate::state::Revisions;
+
+#[derive(Clone, Default)]
+pub(crate) struct Index {
+    /// Age has a weight in the priority.
+    pub by_age: bool,
+    pub revisions: Revisions,
+
+    pub node_names: OrdMap<Text, NodeIndex>,
+    pub node_timers: OrdSet<(Timestamp, NodeIndex)>,
+    pub usage: Vector<Arc<Usage>>,
+    pub last_busy: OrdMap<NodeIndex, Timestamp>,
+    pub on_node: OrdSet<(NodeIndex, JobId)>,
+    pub holding: OrdSet<JobId>,
+    pub licenses: OrdMap<Text, u32>,
+
+    pub queue: Queue,
+    /// The eligible records of throttled arrays, by array and first task. Only the first is in `queue`, and only while
+    /// the array has room.
+    throttled: OrdMap<(JobId, u32), Throttled>,
+    let_through: OrdMap<JobId, (Class, Place)>,
+
+    pub job_timers: OrdSet<(Timestamp, JobId)>,
+    /// By end.
+    pub finished: OrdSet<(Timestamp, JobId)>,
+    /// Jobs and tasks.
+    pub unfinished: u64,
+    /// The unfinished jobs of each user and name: the started ones first, then by id.
+    pub namesakes: OrdSet<Namesake>,
+    /// By array: the records of one task each, then (with no task) those of several.
+    pub members: OrdSet<(JobId, Member)>,
+    pub watchers: OrdSet<(Watch, JobId, u32)>,
+    pub tokens: OrdMap<(Uid, u64), JobId>,
+}
+
+/// With the most tasks that may run.
+type Throttled = (Class, Place, u32);
+pub(crate) type Namesake = (Uid, Text, bool, JobId);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Member {
+    Task(u32, JobId),
+    Several(JobId),
+}
+
+/// What an open term of a dependency waits to hear of.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Watch {
+    Part(JobId, Part),
+    /// Any task of the array, for a record of several tasks with `aftercorr`.
+    EachTask(JobId),
+}
+
+/// A job's entries in the index.
+#[derive(Default)]
+pub(crate) struct Entries {
+    queued: Option<(Class, Place)>,
+    throttled: Option<((JobId, u32), Throttled)>,
+    timer: Option<(Timestamp, JobId)>,
+    finished: Option<(Timestamp, JobId)>,
+    unfinished: u64,
+    namesake: Option<Namesake>,
+    member: Option<(JobId, Member)>,
+    held: Option<Held>,
+    pub tally: Option<(JobId, Standing, u64)>,
+}
+
+#[derive(PartialEq, Eq)]
+struct Held {
+    job: JobId,
+    owner: Uid,
+    allocation: Shared<Allocation>,
+    suspended: bool,
+    /// After the end, the nodes that are not clear yet.
+    only: Option<Vec<NodeIndex>>,
+}
+
+impl Index {
+    pub fn entries(&self, job: &Job) -> Entries {
+        let standing = Standing::of(job);
+        let over = matches!(standing, Standing::Finished(..));
+        let waiting =
+            (job.is_pending() && job.eligible_at.is_some()).then(|| (Class::of(job), Place::of(job, self.by_age)));
+        let gate = job.array.as_ref().and_then(|part| Some(((part.id, part.tasks.first()?), part.throttle?)));
+        let (queued, throttled) = match (waiting, gate) {
+            (Some((class, place)), Some((key, most))) => (None, Some((key, (class, place, most)))),
+            (waiting, _) => (waiting, None),
+        };
+        let held = job.run.as_ref().filter(|run| job.end.is_none() || !run.occupied.is_empty()).map(|run| Held {
+            job: job.id,
+            owner: job.owner.uid,
+            allocation: run.allocation.clone(),
+            suspended: run.suspended_at.is_some(),
+            only: job.end.as_ref().map(|_| run.occupied.clone()),
+        });
+        let member = job.task().map_or(Member::Several(job.id), |task| Member::Task(task, job.id));
+        Entries {
+            queued,
+            throttled,
+            timer: due::of_job(job).map(|at| (at, job.id)),
+            finished: job.end.as_ref().filter(|_| over).map(|end| (end.at, job.id)),
+            unfinished: if over { 0 } else { job.count() },
+            namesake: (!over).then(|| (job.owner.uid, job.spec.name.clone(), job.run.is_none(), job.id)),
+            member: job.array.as_ref().map(|part| (part.id, member)),
+            held,
+            tally: job.array.as_ref().map(|part| (part.id, standing, job.count())),
+        }
+    }
+
+    pub fn replace(&mut self, old: Entries, new: Entries) {
+        self.requeue(old.queued, new.queued);
+        if old.throttled != new.throttled {
+            old.throttled.map(|(key, _)| self.throttled.remove(&key));
+            self.throttled.extend(new.throttled);
+        }
+        swap(&mut self.job_timers, old.timer, new.timer);
+        swap(&mut self.finished, old.finished, new.finished);
+        swap(&mut self.namesakes, old.namesake, new.namesake);
+        swap(&mut self.members, old.member, new.member);
+        self.unfinished = self.unfinished + new.unfinished - old.unfinished;
+        self.rehold(old.held, new.held);
+    }
+
+    /// Lets a throttled array's next record into the queue, or takes it out, by how many of its tasks run.
+    pub fn gate(&mut self, array: JobId, running: u64) {
+        let next = self.throttled.range((array, 0)..=(array, u32::MAX)).next().map(|(_, next)| next);
+        let new = next.filter(|next| running < u64::from(next.2)).map(|(class, place, _)| (class.clone(), *place));
+        let old = self.let_through.get(&array).cloned();
+        if old != new {
+            self.let_through.remove(&array);
+            self.let_through.extend(new.clone().map(|entry| (array, entry)));
+            self.requeue(old, new);
+        }
+    }
+
+    /// For an eligible job: whether its array's throttle keeps it out of the queue.
+    pub fn is_throttled(&self, job: &Job) -> bool {
+        let part = job.array.as_ref().filter(|part| part.throttle.is_some());
+        part.is_some_and(|part| self.let_through.get(&part.id).is_none_or(|(_, place)| place.job != job.id))
+    }
+
+    fn requeue(&mut self, old: Option<(Class, Place)>, new: Option<(Class, Place)>) {
+        if old == new {
+            return;
+        }
+        self.revisions.queue += 1;
+        if let Some((class, place)) = old
+            && let Some(places) = self.queue.get_mut(&class)
+        {
+            places.remove(&place);
+            if places.is_empty() {
+                self.queue.remove(&class);
+            }
+        }
+        if let Some((class, place)) = new {
+            self.queue.entry(class).or_default().insert(place);
+        }
+    }
+
+    fn rehold(&mut self, old: Option<Held>, new: Option<Held>) {
+        if old == new {
+            return;
+        }
+        // A run keeps its allocation, so between two states of one run only the nodes that differ need touching.
+        let comparable = matches!((&old, &new), (Some(old), Some(new)) if old.suspended == new.suspended);
+        let stays = |other: &Option<Held>, node| comparable && other.as_ref().is_some_and(|held| held.holds(node));
+        for claim in old.iter().flat_map(Held::claims).filter(|claim| !stays(&new, claim.1.share.node)) {
+            self.on_node.remove(&(claim.1.share.node, claim.0));
+            self.usage_of(&claim.1).into_iter().for_each(|usage| usage.remove(&claim.1));
+            self.revisions.freed += 1;
+        }
+        for claim in new.iter().flat_map(Held::claims).filter(|claim| !stays(&old, claim.1.share.node)) {
+            self.on_node.insert((claim.1.share.node, claim.0));
+            self.usage_of(&claim.1).into_iter().for_each(|usage| usage.add(&claim.1));
+            self.revisions.taken += 1;
+        }
+        if let (Some(held), None) | (None, Some(held)) = (&old, &new) {
+            swap(&mut self.holding, old.as_ref().map(|old| old.job), new.as_ref().map(|new| new.job));
+            for license in &held.allocation.licenses {
+                let used = self.licenses.entry(license.name.clone()).or_default();
+                *used = if new.is_some() { *used + license.count } else { *used - license.count };
+            }
+        }
+    }
+
+    fn usage_of(&mut self, claim: &Claim) -> Option<&mut Usage> {
+        self.usage.get_mut(claim.share.node.place()).map(Arc::make_mut)
+    }
+
+    /// Apart from [`Index::replace`], which would cost a job's every change as much as its list of dependencies.
+    pub fn watch(&mut self, job: &Job, watching: bool) {
+        let terms = job.dependency.iter().flat_map(|dependency| &dependency.terms);
+        for (number, term) in (0..).zip(terms).filter(|(_, term)| term.status == Status::Open) {
+            for watch in Watch::of(term, job) {
+                if watching && job.is_pending() {
+                    self.watchers.insert((watch, job.id, number));
+                } else {
+                    self.watchers.remove(&(watch, job.id, number));
+                }
+            }
+        }
+    }
+}
+
+impl Watch {
+    pub fn of(term: &Term, job: &Job) -> impl Iterator<Item = Watch> + use<> {
+        let named = (term.kind != Kind::Singleton).then_some(Watch::Part(term.job, term.part));
+        let paired = term.kind == Kind::AfterCorr && term.part == Part::AllTasks && job.array.is_some();
+        let partner = job.task().map_or(Watch::EachTask(term.job), |task| Watch::Part(term.job, Part::Task(task)));
+        named.into_iter().chain(paired.then_some(partner))
+    }
+}
+
+impl Held {
+    fn holds(&self, node: NodeIndex) -> bool {
+        self.only.as_ref().is_none_or(|nodes| nodes.binary_search(&node).is_ok())
+    }
+
+    fn claims(&self) -> impl Iterator<Item = (JobId, Claim<'_>)> {
+        let partition = &self.allocation.partition;
+        let shares = self.allocation.shares.iter().filter(|share| self.holds(share.node));
+        shares.map(move |share| (self.job, Claim { share, owner: self.owner, partition, suspended: self.suspended }))
+    }
+}
+
+pub(crate) fn swap<T: Ord + Clone>(set: &mut OrdSet<T>, old: Option<T>, new: Option<T>) {
+    if old != new {
+        if let Some(old) = old {
+            set.remove(&old);
+        }
+        set.extend(new);
+    }
+}

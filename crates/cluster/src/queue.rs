@@ -1,0 +1,42 @@
+//! The eligible jobs, grouped so that the scheduler's cost follows the kinds of job and not their number.
+
+use drover_model::job::Job;
+use drover_model::spec::Demand;
+use drover_model::{JobId, Shared, Timestamp, Uid};
+use imbl::{OrdMap, OrdSet};
+
+/// Jobs of one class fit the same places and differ in priority only by age, so if the first cannot start, none can.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Class {
+    pub uid: Uid,
+    pub demand: Shared<Demand>,
+}
+
+/// A record's place in its class; the least goes first. One record may stand for many tasks of an array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    /// When it became eligible, or zero where age has no weight.
+    pub since: Timestamp,
+    /// The id that its submit got: the array's, for a task.
+    pub submit: JobId,
+    pub job: JobId,
+}
+
+/// No class is empty.
+pub type Queue = OrdMap<Class, OrdSet<Place>>;
+
+impl Class {
+    pub fn of(job: &Job) -> Class {
+        Class { uid: job.owner.uid, demand: job.spec.demand.clone() }
+    }
+}
+
+impl Place {
+    pub(crate) fn of(job: &Job, by_age: bool) -> Place {
+        Place {
+            since: job.eligible_at.filter(|_| by_age).unwrap_or_default(),
+            submit: job.array.as_ref().map_or(job.id, |part| part.id),
+            job: job.id,
+        }
+    }
+}

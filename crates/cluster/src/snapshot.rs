@@ -1,0 +1,91 @@
+//! The state as a stream of small pieces, so that neither writing nor reading a snapshot holds it twice.
+
+use drover_model::config::Config;
+use drover_model::job::{Finished, Job};
+use drover_model::node::Node;
+use drover_model::partition::Partition;
+use drover_model::{Bytes, Digest, JobId, Shared};
+use minicbor::{Decode, Encode};
+
+use crate::state::Receipt;
+use crate::{Event, State, Tally};
+
+#[derive(Clone, Debug, Encode, Decode)]
+#[cbor(flat)]
+pub enum Piece {
+    #[n(0)]
+    Head {
+        #[n(0)]
+        config: Shared<Config>,
+        #[n(1)]
+        config_version: u64,
+        #[n(2)]
+        partitions: Vec<Shared<Partition>>,
+        #[n(3)]
+        last_job: JobId,
+        #[n(4)]
+        archived: u64,
+    },
+    #[n(1)]
+    Node(#[n(0)] Shared<Node>),
+    #[n(2)]
+    Blob(#[n(0)] Digest, #[n(1)] Bytes),
+    #[n(3)]
+    Job(#[n(0)] Shared<Job>),
+    /// Follows the array's jobs, since it counts the retired tasks too.
+    #[n(4)]
+    Array(#[n(0)] JobId, #[n(1)] Tally),
+    #[n(5)]
+    Outgoing(#[n(0)] Finished),
+    #[n(6)]
+    Receipt(#[n(0)] Receipt),
+}
+
+/// Rebuilds a state from its pieces, given in their order.
+#[derive(Default)]
+pub struct Restorer(State);
+
+impl State {
+    pub fn pieces(&self) -> impl Iterator<Item = Piece> + '_ {
+        let head = Piece::Head {
+            config: self.config.clone(),
+            config_version: self.config_version,
+            partitions: self.partitions.to_vec(),
+            last_job: self.last_job,
+            archived: self.archived,
+        };
+        std::iter::once(head)
+            .chain(self.nodes.iter().cloned().map(Piece::Node))
+            .chain(self.blobs.iter().map(|(digest, blob)| Piece::Blob(*digest, blob.bytes.clone())))
+            .chain(self.jobs.values().cloned().map(Piece::Job))
+            .chain(self.arrays.iter().map(|(id, tally)| Piece::Array(*id, tally.clone())))
+            .chain(self.outbox.iter().cloned().map(Piece::Outgoing))
+            .chain(self.receipts.iter().cloned().map(Piece::Receipt))
+    }
+}
+
+impl Restorer {
+    pub fn add(&mut self, piece: Piece) {
+        let state = &mut self.0;
+        match piece {
+            Piece::Head { config, config_version, partitions, last_job, archived } => {
+                state.configure(&config);
+                state.partitions = Shared::new(partitions);
+                (state.config_version, state.last_job, state.archived) = (config_version, last_job, archived);
+            }
+            Piece::Node(node) => state.put_node(node),
+            Piece::Blob(digest, bytes) => state.apply(&Event::BlobStored(digest, bytes)),
+            Piece::Job(job) => state.add_job(job),
+            Piece::Array(id, tally) => _ = state.arrays.insert(id, tally),
+            Piece::Outgoing(finished) => {
+                state.hold_blobs(&finished.job, 1);
+                state.outbox.push_back(finished);
+            }
+            Piece::Receipt(receipt) => state.keep_receipt(receipt),
+        }
+    }
+
+    pub fn finish(self) -> State {
+        self.0
+    }
+}

@@ -1,0 +1,220 @@
+//! Everything that the controller knows, and how to read it.
+
+use std::sync::{Arc, OnceLock};
+
+use drover_model::config::Config;
+use drover_model::dependency::Status;
+use drover_model::job::{Finished, Hold, Job, Outcome};
+use drover_model::node::Node;
+use drover_model::partition::Partition;
+use drover_model::reason::Reason;
+use drover_model::step::Exit;
+use drover_model::{Bytes, Digest, JobId, NodeIndex, Shared, Text, Timestamp, Uid};
+use drover_placement::{Layout, Usage};
+use imbl::{OrdMap, Vector};
+use minicbor::{Decode, Encode};
+
+use crate::array::Tally;
+use crate::index::Index;
+use crate::outlook::{Outlook, Planned};
+use crate::queue::Queue;
+
+#[derive(Clone, Default)]
+pub struct State {
+    pub(crate) config: Shared<Config>,
+    pub(crate) config_version: u64,
+    pub(crate) partitions: Shared<Vec<Shared<Partition>>>,
+    pub(crate) nodes: Vector<Shared<Node>>,
+    /// The unfinished jobs, and the finished ones for `MinJobAge`.
+    pub(crate) jobs: OrdMap<JobId, Shared<Job>>,
+    pub(crate) last_job: JobId,
+    pub(crate) arrays: OrdMap<JobId, Tally>,
+    pub(crate) blobs: OrdMap<Digest, Blob>,
+    /// Finished runs that the archive does not hold yet, numbered from `archived` on.
+    pub(crate) outbox: Vector<Finished>,
+    pub(crate) archived: u64,
+    /// The latest submits, oldest first.
+    pub(crate) receipts: Vector<Receipt>,
+
+    // The rest follows from the above and is never stored.
+    pub(crate) index: Index,
+    pub(crate) layout: Arc<OnceLock<Layout>>,
+    pub(crate) outlook: Arc<Outlook>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Blob {
+    pub bytes: Bytes,
+    /// The records in `jobs` and `outbox` that have it.
+    pub holders: u64,
+}
+
+/// Lets a repeated submit find the job that the first one made.
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct Receipt {
+    #[n(0)]
+    pub(crate) uid: Uid,
+    #[n(1)]
+    pub(crate) token: u64,
+    #[n(2)]
+    pub(crate) job: JobId,
+    #[n(3)]
+    pub(crate) at: Timestamp,
+}
+
+/// Counters that rise with each change of their kind, so that a scheduler can tell what it need not look at again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Revisions {
+    /// The config, the partitions, or a node's config or devices.
+    pub layout: u64,
+    /// Whether some node takes jobs.
+    pub availability: u64,
+    /// Resources were given back.
+    pub freed: u64,
+    /// Resources were taken, or a running job's time limit changed.
+    pub taken: u64,
+    /// A job joined or left the queue.
+    pub queue: u64,
+}
+
+impl State {
+    pub fn config(&self) -> &Shared<Config> {
+        &self.config
+    }
+
+    /// Zero until the first config is logged.
+    pub fn config_version(&self) -> u64 {
+        self.config_version
+    }
+
+    /// May act on anyone's job, and on nodes and partitions.
+    pub fn is_operator(&self, uid: Uid) -> bool {
+        uid == Uid::ROOT || uid == self.config.controller.uid
+    }
+
+    /// As they stand now, with what admins changed since the file was read.
+    pub fn partitions(&self) -> &[Shared<Partition>] {
+        &self.partitions
+    }
+
+    pub fn partition(&self, name: &str) -> Option<&Shared<Partition>> {
+        self.partitions.iter().find(|partition| partition.name == name)
+    }
+
+    /// The nodes of the config, by index.
+    pub fn nodes(&self) -> impl Iterator<Item = &Shared<Node>> {
+        self.nodes.iter().filter(|node| !node.removed)
+    }
+
+    /// Finds a removed node too.
+    pub fn node(&self, index: NodeIndex) -> Option<&Shared<Node>> {
+        self.nodes.get(index.place())
+    }
+
+    pub fn node_named(&self, name: &str) -> Option<&Shared<Node>> {
+        self.node(*self.index.node_names.get(name)?).filter(|node| !node.removed)
+    }
+
+    /// What is in use on each node, by index.
+    pub fn usage(&self) -> &Vector<Arc<Usage>> {
+        &self.index.usage
+    }
+
+    /// When a job last left the node, since this controller started.
+    pub fn last_busy(&self, node: NodeIndex) -> Option<Timestamp> {
+        self.index.last_busy.get(&node).copied()
+    }
+
+    /// The jobs that hold resources on the node.
+    pub fn jobs_on(&self, node: NodeIndex) -> impl Iterator<Item = &Shared<Job>> {
+        let entries = self.index.on_node.range((node, JobId(0))..=(node, JobId(u32::MAX)));
+        entries.filter_map(|(_, id)| self.jobs.get(id))
+    }
+
+    /// The jobs that hold any resources.
+    pub fn holding(&self) -> impl Iterator<Item = &Shared<Job>> {
+        self.index.holding.iter().filter_map(|id| self.jobs.get(id))
+    }
+
+    pub fn licenses_in_use(&self, name: &Text) -> u32 {
+        self.index.licenses.get(name).copied().unwrap_or(0)
+    }
+
+    pub fn layout(&self) -> &Layout {
+        self.layout.get_or_init(|| Layout::new(&self.config, &self.partitions, self.nodes.iter().map(|node| &**node)))
+    }
+
+    pub fn job(&self, id: JobId) -> Option<&Shared<Job>> {
+        self.jobs.get(&id)
+    }
+
+    /// Every record in memory, by id.
+    pub fn jobs(&self) -> &OrdMap<JobId, Shared<Job>> {
+        &self.jobs
+    }
+
+    pub fn next_job_id(&self) -> JobId {
+        JobId(self.last_job.0.saturating_add(1).max(self.config.jobs.first_id))
+    }
+
+    pub fn array(&self, id: JobId) -> Option<&Tally> {
+        self.arrays.get(&id)
+    }
+
+    /// The jobs that only the scheduler holds back.
+    pub fn queue(&self) -> &Queue {
+        &self.index.queue
+    }
+
+    pub fn revisions(&self) -> Revisions {
+        self.index.revisions
+    }
+
+    pub fn outlook(&self) -> &Arc<Outlook> {
+        &self.outlook
+    }
+
+    /// A script or an environment of a job in memory or in the outbox.
+    pub fn blob(&self, digest: &Digest) -> Option<&Bytes> {
+        self.blobs.get(digest).map(|blob| &blob.bytes)
+    }
+
+    /// The runs that await the archive, and the sequence number of the first. Every finished run is in exactly one of
+    /// [`State::jobs`], this, and the archive below that number.
+    pub fn outbox(&self) -> (u64, &Vector<Finished>) {
+        (self.archived, &self.outbox)
+    }
+
+    /// How a job ended or, for an array, its worst outcome and highest exit. `None` while anything of it is unfinished,
+    /// and once it has left memory.
+    pub fn result(&self, id: JobId) -> Option<(Outcome, Exit)> {
+        if let Some(tally) = self.array(id) {
+            return tally.result();
+        }
+        let job = self.job(id).filter(|job| job.is_finished())?;
+        Some((job.end.as_ref()?.outcome, job.exit))
+    }
+
+    /// Why the job waits, or why it ended.
+    pub fn reason(&self, job: &Job, now: Timestamp) -> Reason {
+        if !job.is_pending() {
+            return job.end.as_ref().map_or(Reason::None, |end| end.reason);
+        }
+        match (job.hold, job.dependency.as_ref().map(|dependency| dependency.status())) {
+            (Some(Hold::User | Hold::SpecialExit), _) => Reason::JobHeldUser,
+            (Some(Hold::Admin), _) => Reason::JobHeldAdmin,
+            (Some(Hold::TooManyRequeues), _) => Reason::JobHoldMaxRequeue,
+            (_, Some(Status::Failed)) => Reason::DependencyNeverSatisfied,
+            (_, Some(Status::Open)) => Reason::Dependency,
+            (_, Some(Status::Met(at))) if at > now => Reason::Dependency,
+            _ if job.eligible_at.is_none() => Reason::BeginTime,
+            _ if self.index.is_throttled(job) => Reason::JobArrayTaskLimit,
+            _ => self.outlook.reason(job),
+        }
+    }
+
+    /// When and where a waiting job is expected to start.
+    pub fn planned(&self, job: &Job) -> Option<Planned> {
+        self.outlook.planned(job).filter(|_| job.is_pending() && job.eligible_at.is_some())
+    }
+}
