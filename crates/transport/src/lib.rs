@@ -1,1 +1,22 @@
 //! Mutual TLS between hosts, and enrolment by the cluster key.
+//!
+//! A host first enrols: it and the controller each prove that they hold the [`ClusterKey`], bound to that one TLS
+//! session, and the controller's [`Authority`] signs the host's own key for one [`Identity`]. Every later connection is
+//! TLS 1.3 with certificates on both sides. Certificates do not expire, so no clock matters.
+
+mod authority;
+mod complaints;
+mod dialler;
+mod greeting;
+mod key;
+mod listener;
+mod tls;
+
+pub use authority::{Authority, Identity, Role};
+pub use complaints::{Complaints, guess_protocol};
+pub use dialler::Dialler;
+pub use greeting::Service;
+pub use key::ClusterKey;
+pub use listener::{Link, Listener, Peer};
+
+pub type Stream = tokio_rustls::TlsStream<tokio::net::TcpStream>;

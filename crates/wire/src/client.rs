@@ -1,24 +1,182 @@
 //! A command's connection to its cluster.
 
+use std::io::{self, BufReader, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
 use drover_model::{Code, Refusal};
+use nix::sys::socket::{MsgFlags, getsockopt, send, sockopt};
 
 use crate::request::{Reply, Request};
+use crate::{frame, socket};
 
-pub struct Client {}
+/// How long a command waits for a daemon that is restarting.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// How long a daemon that is there may take over one reply.
+const REPLY_DEADLINE: Duration = Duration::from_secs(120);
+const QUICK_REPLY_DEADLINE: Duration = Duration::from_millis(1500);
+
+pub struct Client {
+    conf: PathBuf,
+    patient: bool,
+    stream: Option<BufReader<UnixStream>>,
+}
+
+/// Why one try gave no reply.
+enum Miss {
+    /// The request reached no controller, or does no harm if it reaches one twice.
+    Passing(String),
+    Final(Refusal),
+}
 
 impl Client {
     /// Finds the cluster that `SLURM_CONF` names.
     pub fn connect() -> Result<Client, Refusal> {
-        Err(Code::Unreachable.into())
+        Client::connect_to(socket::conf_path())
+    }
+
+    /// Finds the cluster of this `slurm.conf`.
+    pub fn connect_to(conf: PathBuf) -> Result<Client, Refusal> {
+        Client { conf, patient: true, stream: None }.opened()
+    }
+
+    /// As [`Client::connect`], but neither it nor a call waits for a daemon to come back: for `scontrol ping`.
+    pub fn connect_once() -> Result<Client, Refusal> {
+        Client { conf: socket::conf_path(), patient: false, stream: None }.opened()
     }
 
     /// Sends the request and returns the first reply. `Reply::Refused` becomes the error.
-    pub fn call(&mut self, _request: &Request) -> Result<Reply, Refusal> {
-        Err(Code::Unreachable.into())
+    pub fn call(&mut self, request: &Request) -> Result<Reply, Refusal> {
+        let mut message = Vec::with_capacity(8192);
+        frame::push(&mut message, request);
+        frame::within_limit(message.len() - frame::HEADER_BYTES).map_err(|error| Code::TooLarge.because(error))?;
+        self.persist(request.waits(), |client| client.exchange(request, &message))
     }
 
     /// The next reply to the same request.
     pub fn next_reply(&mut self) -> Result<Reply, Refusal> {
-        Err(Code::Unreachable.into())
+        match self.stream.as_mut().map_or(Err(ErrorKind::NotConnected.into()), frame::read) {
+            Ok(Reply::Refused(refusal)) => Err(refusal),
+            Ok(reply) => Ok(reply),
+            Err(error) => {
+                self.stream = None;
+                Err(Code::Unreachable.because(format!("the answer broke off ({error}); run the command again")))
+            }
+        }
     }
+
+    fn opened(mut self) -> Result<Client, Refusal> {
+        self.stream = Some(self.persist(false, |client| find(&client.conf))?);
+        Ok(self)
+    }
+
+    fn persist<T>(
+        &mut self,
+        for_ever: bool,
+        mut attempt: impl FnMut(&mut Client) -> Result<T, Miss>,
+    ) -> Result<T, Refusal> {
+        let mut first_miss = None;
+        loop {
+            let cause = match attempt(self) {
+                Ok(value) => return Ok(value),
+                Err(Miss::Final(refusal)) => return Err(refusal),
+                Err(Miss::Passing(cause)) => cause,
+            };
+            self.stream = None;
+            let waited = first_miss.get_or_insert_with(Instant::now).elapsed();
+            if !self.patient || (waited >= PATIENCE && !for_ever) {
+                return Err(Code::Unreachable.because(cause));
+            }
+            thread::sleep((waited / 8).clamp(Duration::from_millis(5), Duration::from_millis(500)));
+        }
+    }
+
+    fn exchange(&mut self, request: &Request, message: &[u8]) -> Result<Reply, Miss> {
+        let mut stream = self.stream.take().map_or_else(|| find(&self.conf), Ok)?;
+        let deadline = if self.patient { REPLY_DEADLINE } else { QUICK_REPLY_DEADLINE };
+        let sent = (stream.get_ref().set_read_timeout((!request.waits()).then_some(deadline)))
+            .and_then(|()| send_all(stream.get_ref(), message));
+        // A daemon that turns a connection away says why before it hangs up, so a failed send may have its reply.
+        let reply = frame::read(&mut stream).map_err(|error| match error.kind() {
+            ErrorKind::WouldBlock => unknown_fate(format!("no answer within {} s", deadline.as_secs_f32())),
+            ErrorKind::InvalidData => unknown_fate(error.to_string()),
+            _ if sent.is_err() || request.is_repeatable() => Miss::Passing(format!("the daemon hung up ({error})")),
+            _ => unknown_fate("the daemon hung up".to_owned()),
+        })?;
+        self.stream = Some(stream);
+        match reply {
+            Reply::Refused(Refusal { code: Code::Unreachable, detail }) => Err(Miss::Passing(detail)),
+            Reply::Refused(refusal) => Err(Miss::Final(refusal)),
+            reply => Ok(reply),
+        }
+    }
+}
+
+fn unknown_fate(cause: String) -> Miss {
+    Miss::Final(Code::Unreachable.because(format!("{cause}; the request may or may not have been carried out")))
+}
+
+/// Commands die of SIGPIPE, as `squeue | head` needs; a daemon that hung up must not raise it.
+fn send_all(stream: &UnixStream, mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match send(std::os::fd::AsRawFd::as_raw_fd(stream), bytes, MsgFlags::MSG_NOSIGNAL) {
+            Ok(sent) => bytes = &bytes[sent..],
+            Err(nix::Error::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
+}
+
+/// Connects to the controller if it is on this host, else to any relay.
+fn find(spelled: &Path) -> Result<BufReader<UnixStream>, Miss> {
+    let controller = Path::new(socket::CONTROLLER);
+    if let Ok(stream) = UnixStream::connect(socket::under_run(spelled).join(controller)) {
+        return Ok(BufReader::new(stream));
+    }
+    let conf = socket::resolved(spelled);
+    let mut folders = vec![socket::beside(&conf), socket::under_run(&conf), socket::under_run(spelled)];
+    folders.dedup();
+    let relays = folders.iter().flat_map(|folder| {
+        let names = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| PathBuf::from(entry.file_name()));
+        names.filter(|name| name != controller).map(move |name| (folder, name))
+    });
+    let (mut tried, mut restarting) = (Vec::new(), false);
+    for (folder, name) in folders.iter().map(|folder| (folder, controller.to_owned())).chain(relays) {
+        match socket::at(folder, &name, UnixStream::connect).and_then(|stream| vouched_for(stream, folder, &conf)) {
+            Ok(stream) => return Ok(BufReader::new(stream)),
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => {
+                // Daemons leave their sockets behind, so a dead socket is one that is likely to come back.
+                restarting |= error.kind() == ErrorKind::ConnectionRefused;
+                tried.push(format!("{}: {error}", folder.join(name).display()));
+            }
+        }
+    }
+    if tried.is_empty() {
+        tried.push(format!("no socket in {} or {}", folders[1].display(), folders[0].display()));
+    }
+    tried.truncate(3);
+    let cause = format!(
+        "no daemon on this host serves {} ({}); start slurmctld, slurmd or sackd here, or set SLURM_CONF",
+        spelled.display(),
+        tried.join("; ")
+    );
+    Err(if restarting { Miss::Passing(cause) } else { Miss::Final(Code::Unreachable.because(cause)) })
+}
+
+/// A request carries its user's environment and secrets, so it goes only to someone who could rewrite the config anyway.
+fn vouched_for(stream: UnixStream, folder: &Path, conf: &Path) -> io::Result<UnixStream> {
+    let listener = getsockopt(&stream, sockopt::PeerCredentials)?.uid();
+    let owns = |path: &Path| fs::metadata(path).is_ok_and(|found| found.uid() == listener);
+    let trusted = folder.starts_with(socket::RUN_FOLDER)
+        || [0, nix::unistd::geteuid().as_raw()].contains(&listener)
+        || conf.ancestors().take(2).any(owns);
+    if trusted {
+        return Ok(stream);
+    }
+    Err(io::Error::other(format!("served by uid {listener}, who owns neither the config file nor its folder")))
 }

@@ -18,9 +18,13 @@ pub fn push<T: Encode<()>>(buffer: &mut Vec<u8>, message: &T) {
 
 /// The length that a header announces, if it is within the limit.
 pub fn length(header: [u8; HEADER_BYTES]) -> io::Result<usize> {
-    match u32::from_le_bytes(header) as usize {
-        length @ ..=limits::MESSAGE_BYTES => Ok(length),
-        length => Err(io::Error::new(
+    within_limit(u32::from_le_bytes(header) as usize)
+}
+
+pub fn within_limit(length: usize) -> io::Result<usize> {
+    match length {
+        ..=limits::MESSAGE_BYTES => Ok(length),
+        _ => Err(io::Error::new(
             io::ErrorKind::InvalidData,
             format!("a message of {length} bytes is over the limit of {} bytes", limits::MESSAGE_BYTES),
         )),

@@ -6,3 +6,4 @@ pub mod frame;
 pub mod listing;
 pub mod node;
 pub mod request;
+pub mod socket;

@@ -5,7 +5,9 @@
 
 use drover_model::filter::JobRef;
 use drover_model::job::Outcome;
-use drover_model::order::{Accepted, JobOrder, JobRefusal, NodeOrder, PartitionOrder, Submission};
+use drover_model::order::{
+    Accepted, JobAction, JobChange, JobOrder, JobRefusal, NodeOrder, PartitionOrder, Submission,
+};
 use drover_model::step::Exit;
 use drover_model::{Bytes, Gid, JobId, Refusal, Text, Timestamp, Uid};
 use minicbor::{Decode, Encode};
@@ -74,6 +76,35 @@ pub enum Request {
     /// Answered by `Done` once no step but the batch script runs in the job.
     #[n(12)]
     AwaitSteps(#[n(0)] JobRef),
+}
+
+impl Request {
+    /// Whether the answer comes only when something happens, however long that takes.
+    pub fn waits(&self) -> bool {
+        matches!(self, Request::AwaitEnd(_) | Request::AwaitSteps(_))
+    }
+
+    /// Whether it may be sent again when nobody knows if it arrived.
+    pub fn is_repeatable(&self) -> bool {
+        match self {
+            Request::Jobs(order) => match &order.action {
+                JobAction::Signal { .. } | JobAction::Requeue { .. } => false,
+                JobAction::Update(changes) => !changes.iter().any(|change| matches!(change, JobChange::TimeLimitBy(_))),
+                _ => true,
+            },
+            Request::Shutdown { .. } => false,
+            _ => true,
+        }
+    }
+}
+
+/// A request on its way from another host's daemon to the controller.
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct Relayed {
+    #[n(0)]
+    pub caller: Caller,
+    #[n(1)]
+    pub request: Request,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]

@@ -1,0 +1,115 @@
+//! A daemon's command line, and the frame around its `main`.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{self, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use drover_model::SLURM_VERSION;
+use drover_wire::socket;
+
+use crate::log;
+
+pub struct Flag {
+    pub short: Option<char>,
+    pub long: &'static str,
+    /// The name of its value, if it takes one.
+    pub value: Option<&'static str>,
+    pub help: &'static str,
+}
+
+const SHARED: [Flag; 8] = [
+    Flag { short: Some('D'), long: "foreground", value: None, help: "stay in the foreground, and log to stderr too" },
+    Flag { short: None, long: "systemd", value: None, help: "stay in the foreground, under systemd" },
+    Flag { short: Some('s'), long: "chdir", value: None, help: "no effect: a daemon keeps no files where it starts" },
+    Flag { short: Some('f'), long: "conf", value: Some("FILE"), help: "the cluster's slurm.conf" },
+    Flag { short: Some('L'), long: "log", value: Some("FILE"), help: "log to this file" },
+    Flag { short: Some('v'), long: "verbose", value: None, help: "log more; may be repeated" },
+    Flag { short: Some('V'), long: "version", value: None, help: "print the version" },
+    Flag { short: Some('h'), long: "help", value: None, help: "print this help" },
+];
+
+pub struct Options {
+    /// Absolute.
+    pub conf: PathBuf,
+    /// Absolute.
+    pub log_file: Option<PathBuf>,
+    given: Vec<(&'static str, OsString)>,
+}
+
+impl Options {
+    fn parse(flags: &[&Flag], arguments: Vec<OsString>) -> anyhow::Result<Options> {
+        let mut parser = lexopt::Parser::from_args(arguments);
+        let mut given = Vec::new();
+        while let Some(argument) = parser.next()? {
+            let flag = flags.iter().find(|flag| match argument {
+                lexopt::Arg::Short(letter) => flag.short == Some(letter),
+                lexopt::Arg::Long(word) => flag.long == word,
+                lexopt::Arg::Value(_) => false,
+            });
+            let flag = flag.ok_or_else(|| argument.unexpected())?;
+            given.push((flag.long, if flag.value.is_some() { parser.value()? } else { OsString::new() }));
+        }
+        let mut options = Options { conf: socket::conf_path(), log_file: None, given };
+        let conf = options.value("conf").map_or(options.conf.clone(), PathBuf::from);
+        options.conf = path::absolute(conf).context("-f")?;
+        options.log_file = options.value("log").map(path::absolute).transpose().context("-L")?;
+        Ok(options)
+    }
+
+    /// How often the flag with this long name was given.
+    pub fn count(&self, long: &str) -> usize {
+        self.given.iter().filter(|(name, _)| *name == long).count()
+    }
+
+    pub fn has(&self, long: &str) -> bool {
+        self.count(long) > 0
+    }
+
+    /// The last value given to the flag with this long name.
+    pub fn value(&self, long: &str) -> Option<&OsString> {
+        self.given.iter().rfind(|(name, _)| *name == long).map(|(_, value)| value)
+    }
+
+    pub fn detaches(&self) -> bool {
+        !self.has("foreground") && !self.has("systemd")
+    }
+}
+
+/// Reads the shared flags and the daemon's `own`, starts the log, and runs `body`, whose error is logged as fatal.
+pub fn run(
+    program: &str,
+    own: &[Flag],
+    arguments: Vec<OsString>,
+    body: impl FnOnce(Options) -> anyhow::Result<()>,
+) -> ExitCode {
+    let flags: Vec<_> = own.iter().chain(&SHARED).collect();
+    let options = match Options::parse(&flags, arguments) {
+        Ok(options) => options,
+        Err(error) => {
+            let _ = writeln!(std::io::stderr(), "{program}: {error}\nTry \"{program} -h\" for more information");
+            return ExitCode::FAILURE;
+        }
+    };
+    if options.has("help") || options.has("version") {
+        let text = if options.has("help") { help(program, &flags) } else { format!("slurm {SLURM_VERSION}\n") };
+        return std::io::stdout().write_all(text.as_bytes()).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+    log::start(&options);
+    match body(options) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!("fatal: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn help(program: &str, flags: &[&Flag]) -> String {
+    let line = |flag: &&Flag| {
+        let short = flag.short.map_or("   ".to_owned(), |letter| format!("-{letter},"));
+        format!("  {short} --{:<20} {}\n", format!("{} {}", flag.long, flag.value.unwrap_or("")), flag.help)
+    };
+    format!("Usage: {program} [OPTIONS]\n{}", flags.iter().map(line).collect::<String>())
+}

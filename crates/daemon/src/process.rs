@@ -1,0 +1,74 @@
+//! A daemon's standing on its host: detaching, its pid file, its limits, and saying that it is ready.
+
+use std::fs::{self, File};
+use std::os::unix::net::UnixDatagram;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use drover_model::Text;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::unistd;
+
+use crate::Options;
+
+/// Goes into the background unless told to stay. Only the calling thread goes on, so call it before starting another.
+pub fn detach(options: &Options) -> anyhow::Result<()> {
+    if options.detaches() {
+        unistd::daemon(false, true).context("cannot go into the background")?;
+    }
+    Ok(())
+}
+
+/// Tells systemd that the daemon serves. One that detached lets go of its terminal only now, so that whoever started it
+/// sees why a start failed.
+pub fn ready(options: &Options) -> anyhow::Result<()> {
+    if let Some(path) = std::env::var_os("NOTIFY_SOCKET").filter(|_| options.has("systemd")) {
+        UnixDatagram::unbound()?.send_to(b"READY=1", path).context("cannot tell systemd that the daemon is ready")?;
+    }
+    if options.detaches() {
+        let null = File::options().read(true).write(true).open("/dev/null")?;
+        unistd::dup2_stdin(&null).and(unistd::dup2_stdout(&null)).and(unistd::dup2_stderr(&null))?;
+    }
+    Ok(())
+}
+
+/// The one-thread runtime that a daemon runs on.
+pub fn runtime() -> anyhow::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start the event loop")
+}
+
+/// Raises the limit on open files as far as allowed, and returns it.
+pub fn allow_many_files() -> usize {
+    let raised = getrlimit(Resource::RLIMIT_NOFILE)
+        .map(|(soft, hard)| if setrlimit(Resource::RLIMIT_NOFILE, hard, hard).is_ok() { hard } else { soft });
+    raised.map_or(1024, |limit| limit as usize)
+}
+
+/// This machine's name, up to the first dot.
+pub fn host_name() -> Text {
+    let name = unistd::gethostname().unwrap_or_default();
+    name.to_string_lossy().split('.').next().unwrap_or_default().into()
+}
+
+/// A path from the config, with `%n` and `%h` filled in.
+pub fn expand(pattern: &str, node: &str) -> PathBuf {
+    pattern.replace("%n", node).replace("%h", &host_name()).into()
+}
+
+/// Removed when dropped.
+pub struct PidFile(Option<PathBuf>);
+
+impl PidFile {
+    /// A daemon runs without one if it has to: the local socket is what keeps a second daemon out.
+    pub fn write(path: PathBuf) -> PidFile {
+        let written = fs::write(&path, format!("{}\n", std::process::id()));
+        let written = written.inspect_err(|error| tracing::warn!("no pid file at {}: {error}", path.display()));
+        PidFile(written.is_ok().then_some(path))
+    }
+}
+
+impl Drop for PidFile {
+    fn drop(&mut self) {
+        let _ = self.0.as_ref().map(fs::remove_file);
+    }
+}

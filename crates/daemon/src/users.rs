@@ -1,0 +1,97 @@
+//! Users and groups, looked up off the event loop and remembered, so that a slow directory stalls only whom it is about.
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use drover_model::{Bytes, Code, Gid, Refusal, Text, Uid};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use nix::unistd;
+
+/// How long a change in the directory may go unseen. A failed look-up is not remembered at all.
+const FRESH: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub struct User {
+    pub uid: Uid,
+    /// The primary group.
+    pub gid: Gid,
+    pub name: Text,
+    pub home: Bytes,
+    pub shell: Bytes,
+    /// Every group of the user's, the primary one too.
+    pub groups: Vec<Gid>,
+    /// In the order of `groups`.
+    pub group_names: Vec<Text>,
+}
+
+#[derive(Default)]
+pub struct Directory {
+    users: Cache<Uid, Arc<User>>,
+    groups: Cache<Gid, Text>,
+}
+
+impl Directory {
+    pub async fn user(&self, uid: Uid) -> Result<Arc<User>, Refusal> {
+        self.users.get(uid, |uid| look_up(uid).map(Arc::new)).await
+    }
+
+    /// The number, for a group without a name.
+    pub async fn group_name(&self, gid: Gid) -> Result<Text, Refusal> {
+        self.groups.get(gid, |gid| Ok(group_name(gid))).await
+    }
+}
+
+/// Blocks for as long as the directory takes.
+pub fn look_up(uid: Uid) -> Result<User, Refusal> {
+    let failed = |error: &dyn std::fmt::Display| {
+        Code::UnknownUser.because(format!("cannot look up uid {uid} on {}: {error}", crate::process::host_name()))
+    };
+    let entry = unistd::User::from_uid(uid.0.into()).map_err(|error| failed(&error))?;
+    let entry = entry.ok_or_else(|| failed(&"no such user"))?;
+    let name = CString::new(entry.name.as_str()).map_err(|error| failed(&error))?;
+    let groups = unistd::getgrouplist(&name, entry.gid).map_err(|error| failed(&error))?;
+    let groups: Vec<_> = groups.into_iter().map(|gid| Gid(gid.as_raw())).collect();
+    Ok(User {
+        uid,
+        gid: Gid(entry.gid.as_raw()),
+        name: entry.name.into(),
+        home: entry.dir.as_os_str().into(),
+        shell: entry.shell.as_os_str().into(),
+        group_names: groups.iter().copied().map(group_name).collect(),
+        groups,
+    })
+}
+
+fn group_name(gid: Gid) -> Text {
+    unistd::Group::from_gid(gid.0.into()).ok().flatten().map_or_else(|| gid.to_string(), |group| group.name).into()
+}
+
+type LookUp<V> = Shared<BoxFuture<'static, Result<V, Refusal>>>;
+
+/// At most one thread at a time works on a key, however many ask for it.
+struct Cache<K, V>(Mutex<HashMap<K, (Instant, LookUp<V>)>>);
+
+impl<K, V> Default for Cache<K, V> {
+    fn default() -> Self {
+        Cache(Mutex::default())
+    }
+}
+
+impl<K: Copy + Eq + Hash + Send + 'static, V: Clone + Send + Sync + 'static> Cache<K, V> {
+    fn get(&self, key: K, look_up: fn(K) -> Result<V, Refusal>) -> LookUp<V> {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((asked_at, answer)) = known.get(&key)
+            && answer.peek().is_none_or(|found| found.is_ok() && asked_at.elapsed() < FRESH)
+        {
+            return answer.clone();
+        }
+        let thread = tokio::task::spawn_blocking(move || look_up(key));
+        let answer = thread.map(|done| done.map_err(|error| Code::UnknownUser.because(error))?).boxed().shared();
+        known.insert(key, (Instant::now(), answer.clone()));
+        answer
+    }
+}

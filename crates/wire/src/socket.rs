@@ -1,0 +1,52 @@
+//! Where a cluster's daemons listen on this host, worked out from the path of its `slurm.conf` alone.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use drover_model::Digest;
+use nix::fcntl::OFlag;
+
+pub const DEFAULT_CONF: &str = "/etc/slurm/slurm.conf";
+/// Only root can make this, so whoever listens under it does so with an admin's consent.
+pub const RUN_FOLDER: &str = "/run/drover";
+/// The name of a controller's socket. Any other socket in the folder is a relay's.
+pub const CONTROLLER: &str = "controller";
+
+/// The size of `sun_path`, less its closing zero.
+const LONGEST_ADDRESS: usize = 107;
+
+/// The file that `SLURM_CONF` names.
+pub fn conf_path() -> PathBuf {
+    std::env::var_os("SLURM_CONF").filter(|path| !path.is_empty()).map_or_else(|| DEFAULT_CONF.into(), PathBuf::from)
+}
+
+/// The one spelling that all spellings of the file share.
+pub fn resolved(conf: &Path) -> PathBuf {
+    fs::canonicalize(conf).unwrap_or_else(|_| conf.to_owned())
+}
+
+/// The folder under [`RUN_FOLDER`] for this very spelling of the path.
+pub fn under_run(conf: &Path) -> PathBuf {
+    let key = Digest::of(conf.as_os_str().as_bytes()).0.iter().take(16).fold(0, |key, &byte| key << 8 | byte as u128);
+    Path::new(RUN_FOLDER).join(format!("{key:032x}"))
+}
+
+/// The folder of daemons that cannot write under [`RUN_FOLDER`]. Made beforehand with mode 0700, it keeps a cluster to
+/// its owner, be that root.
+pub fn beside(conf: &Path) -> PathBuf {
+    conf.with_added_extension("sockets")
+}
+
+/// Calls `bind` or `connect` with an address for the socket that fits the kernel's limit, however deep the folder is.
+pub fn at<T>(folder: &Path, name: &Path, call: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
+    let path = folder.join(name);
+    if path.as_os_str().len() <= LONGEST_ADDRESS {
+        return call(path);
+    }
+    let folder = File::options().read(true).custom_flags(OFlag::O_PATH.bits()).open(folder)?;
+    call(Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name))
+}
