@@ -1,8 +1,10 @@
 //! The commands that read and change the cluster, and what all commands are built from.
 
+pub mod clusters;
 pub mod dates;
 pub mod layout;
 pub mod options;
 pub mod program;
 pub mod rows;
 pub mod users;
+pub mod values;

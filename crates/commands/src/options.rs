@@ -179,6 +179,11 @@ impl<S> Given<S> {
         self.value.as_ref()
     }
 
+    /// Whether a bad value gets other words than `Invalid --NAME specification`.
+    pub fn has_complaint(&self) -> bool {
+        self.row.complaint.is_some()
+    }
+
     pub fn apply(&self, settings: &mut S) -> Result<(), Failure> {
         let long = self.row.long;
         let place = || self.origin.as_ref().map(|origin| format!(" ({origin})")).unwrap_or_default();

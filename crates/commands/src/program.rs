@@ -53,6 +53,14 @@ impl Failure {
         Failure { message: String::new(), voice: Voice::Silent, status }
     }
 
+    pub fn unexpected_reply() -> Failure {
+        Failure::new("the controller's answer does not fit the request; check that the versions match")
+    }
+
+    pub fn exit_status(&self) -> u8 {
+        self.status
+    }
+
     /// Changes the exit status, unless the failure is a silent one.
     pub fn status(self, status: u8) -> Failure {
         if matches!(self.voice, Voice::Silent) { self } else { Failure { status, ..self } }

@@ -88,7 +88,7 @@ fn follows(before: &str, after: &str) -> bool {
 }
 
 /// Splits at commas and blanks outside brackets.
-pub(crate) fn split(list: &str) -> impl Iterator<Item = &str> {
+pub fn split(list: &str) -> impl Iterator<Item = &str> {
     let mut inside = false;
     list.split(move |c: char| {
         inside = c == '[' || inside && c != ']';

@@ -29,6 +29,7 @@ pub(super) enum Effect<S> {
     Version,
 }
 
+/// A closure sees the type of its settings only if the row names it: `type Row = Opt<Settings>`, then `Row::flag`.
 pub struct Opt<S> {
     pub(super) long: &'static str,
     pub(super) short: Option<char>,
