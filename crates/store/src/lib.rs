@@ -1,1 +1,24 @@
-//! Checksummed files in two copies: log, snapshots and archive.
+//! Checksummed files in two copies: log, snapshots, archive and small named values.
+//!
+//! This crate knows bytes only. `docs/storage.md` gives the format and the faults that it survives.
+
+mod archive;
+mod error;
+mod folder;
+mod frame;
+mod journal;
+mod manifest;
+mod pair;
+mod recovery;
+mod room;
+mod snapshot;
+mod write_back;
+
+pub use archive::{Archive, ArchiveReader};
+pub use error::Error;
+pub use folder::Store;
+pub use journal::{Journal, JournalReader};
+pub use pair::Place;
+pub use snapshot::{SnapshotReader, SnapshotWriter};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;

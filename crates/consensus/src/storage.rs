@@ -1,0 +1,144 @@
+//! The log and the vote, as openraft asks for them.
+
+use std::fmt::Debug;
+use std::io;
+use std::ops::{Bound, RangeBounds};
+use std::sync::{Arc, Mutex, mpsc};
+
+use drover_store::{Journal, Store};
+use openraft::storage::{IOFlushed, RaftLogStorage};
+use openraft::type_config::TypeConfigExt;
+use openraft::{LogState, RaftLogReader};
+use tokio::sync::watch;
+
+use crate::commits::Herald;
+use crate::entries::Entries;
+use crate::flusher::{Flusher, Order, PURGED, Task, VOTE};
+use crate::lock;
+use crate::record::{self, Ballot, Entry, Id, LogId, Record, Types, Vote};
+
+/// For one read that may stop early.
+const READ_BYTES: usize = 4 << 20;
+
+#[derive(Clone)]
+pub struct Storage {
+    store: Store,
+    entries: Arc<Mutex<Entries>>,
+    orders: mpsc::Sender<Order>,
+    /// Closes when the flusher has ended.
+    flusher: watch::Receiver<()>,
+}
+
+impl Storage {
+    pub fn open(store: &Store, herald: Herald) -> io::Result<Storage> {
+        let purged = store.value(PURGED).map(|bytes| record::decode::<Id>(&bytes)).transpose()?;
+        let mut entries = Entries::new(store, purged.map(LogId::from));
+        let mut noted = Ok(());
+        let journal = Journal::open(store, &mut |place, flush| {
+            if noted.is_ok() {
+                noted = record::decode::<Vec<Record>>(flush)
+                    .and_then(|records| records.iter().try_for_each(|record| entries.flushed(record, place)));
+            }
+        })?;
+        noted?;
+        let entries = Arc::new(Mutex::new(entries));
+        let ((orders, received), (running, flusher)) = (mpsc::channel(), watch::channel(()));
+        let thread = Flusher::new(store.clone(), journal, entries.clone());
+        std::thread::Builder::new().name("log".into()).spawn(move || {
+            thread.run(received, herald);
+            drop(running);
+        })?;
+        Ok(Storage { store: store.clone(), entries, orders, flusher })
+    }
+
+    /// Some entries from `start` on; none only at the end of the log.
+    pub fn read_from(&self, start: u64) -> io::Result<Vec<Entry>> {
+        lock(&self.entries).read(start..u64::MAX, READ_BYTES)
+    }
+
+    pub fn order(&self, task: Task, done: IOFlushed<Types>) -> io::Result<()> {
+        self.orders.send((task, done)).map_err(|_| flusher_gone())
+    }
+
+    async fn order_and_wait(&self, task: Task) -> io::Result<()> {
+        let (done, result) = Types::oneshot();
+        self.order(task, IOFlushed::signal(done))?;
+        result.await.map_err(|_| flusher_gone())?
+    }
+
+    /// Returns once nothing more will be written.
+    pub async fn close(&mut self) {
+        self.order(Task::Stop, IOFlushed::noop()).ok();
+        self.flusher.changed().await.ok();
+    }
+}
+
+fn flusher_gone() -> io::Error {
+    io::Error::other("the log's writer has stopped")
+}
+
+impl RaftLogReader<Types> for Storage {
+    async fn try_get_log_entries<R: RangeBounds<u64> + Clone + Debug + Send>(
+        &mut self,
+        range: R,
+    ) -> io::Result<Vec<Entry>> {
+        let start = match range.start_bound() {
+            Bound::Included(&index) => index,
+            Bound::Excluded(&index) => index.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&index) => index.saturating_add(1),
+            Bound::Excluded(&index) => index,
+            Bound::Unbounded => u64::MAX,
+        };
+        lock(&self.entries).read(start..end, usize::MAX)
+    }
+
+    async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> io::Result<Vec<Entry>> {
+        lock(&self.entries).read(start..end, READ_BYTES)
+    }
+
+    async fn read_vote(&mut self) -> io::Result<Option<Vote>> {
+        self.store.value(VOTE).map(|bytes| record::decode::<Ballot>(&bytes).map(Vote::from)).transpose()
+    }
+}
+
+impl RaftLogStorage<Types> for Storage {
+    type LogReader = Storage;
+
+    async fn get_log_state(&mut self) -> io::Result<LogState<Types>> {
+        let mut entries = lock(&self.entries);
+        let end = entries.indexes().end;
+        let last = entries.read(end.saturating_sub(1)..end, usize::MAX)?.pop().map(|entry| entry.log_id);
+        Ok(LogState { last_purged_log_id: entries.purged, last_log_id: last.or(entries.purged) })
+    }
+
+    async fn get_log_reader(&mut self) -> Storage {
+        self.clone()
+    }
+
+    async fn save_vote(&mut self, vote: &Vote) -> io::Result<()> {
+        self.order_and_wait(Task::Vote(vote.into())).await
+    }
+
+    async fn append<I>(&mut self, entries: I, done: IOFlushed<Types>) -> io::Result<()>
+    where
+        I: IntoIterator<Item = Entry> + Send,
+    {
+        let mut held = lock(&self.entries);
+        let entries = entries.into_iter().inspect(|entry| held.push(entry.clone())).collect();
+        drop(held);
+        self.order(Task::Append(entries), done)
+    }
+
+    async fn truncate_after(&mut self, last: Option<LogId>) -> io::Result<()> {
+        self.order_and_wait(Task::Truncate(last.map_or(0, |last| last.index + 1))).await
+    }
+
+    /// Does not wait for the disk: a purge that a crash undoes is just done again.
+    async fn purge(&mut self, last: LogId) -> io::Result<()> {
+        lock(&self.entries).purge(last, &self.store);
+        self.order(Task::Purge(last), IOFlushed::noop())
+    }
+}

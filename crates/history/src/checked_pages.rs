@@ -1,0 +1,97 @@
+//! A SQLite file layer that keeps a checksum at the end of each page.
+//!
+//! SQLite trusts its pages, so without this a flipped bit could hide a job from every query without any error.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::OnceLock;
+
+use rusqlite::{Connection, ffi};
+
+const PAGE: usize = 4096;
+const CHECKSUM: usize = 4;
+/// Shorter reads only peek at the header, which is then read again with its whole page.
+const SMALLEST_PAGE: c_int = 512;
+
+const NAME: &CStr = c"drover-checked";
+/// It keeps the write-ahead log's index in this process's memory, which works on NFS too.
+const BASE: &CStr = c"unix-excl";
+
+type Open =
+    unsafe extern "C" fn(*mut ffi::sqlite3_vfs, *const c_char, *mut ffi::sqlite3_file, c_int, *mut c_int) -> c_int;
+
+static BASE_OPEN: OnceLock<Option<Open>> = OnceLock::new();
+/// The base layer's methods for a database file, which are the same for each, and ours.
+static METHODS: OnceLock<[ffi::sqlite3_io_methods; 2]> = OnceLock::new();
+
+/// The layer's name, to open connections with.
+pub fn layer() -> &'static CStr {
+    BASE_OPEN.get_or_init(|| {
+        // SAFETY: the name ends with a zero, and SQLite returns null or one of its static layers.
+        let base = *unsafe { ffi::sqlite3_vfs_find(BASE.as_ptr()).as_ref() }?;
+        let ours = Box::leak(Box::new(ffi::sqlite3_vfs { zName: NAME.as_ptr(), xOpen: Some(open), ..base }));
+        // SAFETY: the layer is complete, and lives as long as the process.
+        unsafe { ffi::sqlite3_vfs_register(ours, 0) };
+        base.xOpen
+    });
+    NAME
+}
+
+/// Makes room for the checksums in a database that has no pages yet.
+pub fn prepare(connection: &Connection) -> rusqlite::Result<()> {
+    connection.pragma_update(None, "page_size", PAGE as i64)?;
+    let mut reserved = CHECKSUM as c_int;
+    // SAFETY: the handle is valid while `connection` is borrowed, and this request takes a pointer to an int.
+    let code = unsafe {
+        let request = ffi::SQLITE_FCNTL_RESERVE_BYTES;
+        ffi::sqlite3_file_control(connection.handle(), c"main".as_ptr(), request, (&raw mut reserved).cast())
+    };
+    if code == ffi::SQLITE_OK { Ok(()) } else { Err(rusqlite::Error::SqliteFailure(ffi::Error::new(code), None)) }
+}
+
+fn checksum(page: &[u8], offset: i64) -> [u8; CHECKSUM] {
+    crc32c::crc32c_append(crc32c::crc32c(&offset.to_le_bytes()), &page[..PAGE - CHECKSUM]).to_le_bytes()
+}
+
+unsafe extern "C" fn open(
+    layer: *mut ffi::sqlite3_vfs,
+    name: *const c_char,
+    file: *mut ffi::sqlite3_file,
+    flags: c_int,
+    granted: *mut c_int,
+) -> c_int {
+    let Some(Some(base_open)) = BASE_OPEN.get() else { return ffi::SQLITE_CANTOPEN };
+    // SAFETY: SQLite's own arguments, with a layer that equals the base in all that the base reads.
+    let code = unsafe { base_open(layer, name, file, flags, granted) };
+    if code == ffi::SQLITE_OK && flags & ffi::SQLITE_OPEN_MAIN_DB != 0 {
+        // SAFETY: a file that was opened is valid and has methods.
+        let base = unsafe { *(*file).pMethods };
+        let ours = ffi::sqlite3_io_methods { xRead: Some(read), xWrite: Some(write), ..base };
+        // SAFETY: the file is not shared yet, and the methods live as long as the process.
+        unsafe { (*file).pMethods = &METHODS.get_or_init(|| [base, ours])[1] };
+    }
+    code
+}
+
+unsafe extern "C" fn read(file: *mut ffi::sqlite3_file, buffer: *mut c_void, length: c_int, offset: i64) -> c_int {
+    let Some(base_read) = METHODS.get().and_then(|methods| methods[0].xRead) else { return ffi::SQLITE_IOERR_READ };
+    // SAFETY: SQLite's own arguments, for a file that the base layer opened.
+    let code = unsafe { base_read(file, buffer, length, offset) };
+    if code != ffi::SQLITE_OK || length < SMALLEST_PAGE {
+        return code;
+    }
+    // SAFETY: the read has just filled this many bytes of the buffer.
+    let page = unsafe { std::slice::from_raw_parts(buffer.cast::<u8>(), length as usize) };
+    if page.len() == PAGE && page.ends_with(&checksum(page, offset)) { code } else { ffi::SQLITE_IOERR_DATA }
+}
+
+unsafe extern "C" fn write(file: *mut ffi::sqlite3_file, buffer: *const c_void, length: c_int, offset: i64) -> c_int {
+    let base_write = METHODS.get().and_then(|methods| methods[0].xWrite);
+    let Some(base_write) = base_write.filter(|_| length as usize == PAGE) else { return ffi::SQLITE_IOERR_WRITE };
+    // SAFETY: SQLite passes a buffer of `length` bytes, which is one page.
+    let mut page = unsafe { *buffer.cast::<[u8; PAGE]>() };
+    let sum = checksum(&page, offset);
+    page[PAGE - CHECKSUM..].copy_from_slice(&sum);
+    // SAFETY: SQLite's own arguments, but for a buffer of the same length.
+    unsafe { base_write(file, page.as_ptr().cast(), length, offset) }
+}

@@ -1,0 +1,63 @@
+//! What the index knows of a run, and how runs are picked.
+
+use drover_model::job::Job;
+use drover_model::{JobId, Timestamp, Uid};
+use drover_store::Place;
+
+/// A run must pass every part that is not empty.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Each is a job's own id, or an array's.
+    pub ids: Vec<JobId>,
+    pub users: Vec<Uid>,
+    /// Ended at this time or later.
+    pub since: Option<Timestamp>,
+    /// Submitted at this time or earlier.
+    pub until: Option<Timestamp>,
+}
+
+/// Runs are listed by the array's or else the job's id, then by the first task, then by attempt.
+pub fn order(job: &Job) -> (JobId, u32, u32) {
+    match &job.array {
+        Some(part) => (part.id, part.tasks.first().unwrap_or(0), job.attempt),
+        None => (job.id, 0, job.attempt),
+    }
+}
+
+/// Enough to fetch a run. Pointers sort as their runs are listed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Pointer {
+    pub order: (JobId, u32, u32),
+    pub sequence: u64,
+    pub block: Place,
+}
+
+pub struct Row {
+    pub pointer: Pointer,
+    pub id: JobId,
+    pub user: Uid,
+    pub submitted: Timestamp,
+    pub ended: Timestamp,
+}
+
+impl Row {
+    pub fn new(job: &Job, sequence: u64, block: Place) -> Row {
+        Row {
+            pointer: Pointer { order: order(job), sequence, block },
+            id: job.id,
+            user: job.owner.uid,
+            submitted: job.submitted_at,
+            ended: job.end.as_ref().map_or(job.submitted_at, |end| end.at),
+        }
+    }
+}
+
+impl Selection {
+    /// The same test as the index's query.
+    pub(crate) fn admits(&self, row: &Row) -> bool {
+        (self.ids.is_empty() || self.ids.contains(&row.id) || self.ids.contains(&row.pointer.order.0))
+            && (self.users.is_empty() || self.users.contains(&row.user))
+            && self.since.is_none_or(|since| row.ended >= since)
+            && self.until.is_none_or(|until| row.submitted <= until)
+    }
+}

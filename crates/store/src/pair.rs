@@ -1,0 +1,140 @@
+//! The two copies of one file, which are equal byte for byte and mend each other as they are read.
+
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::error::cannot;
+use crate::frame::{HEADER, Seed};
+use crate::{Error, Result, write_back};
+
+/// The subfolders, one for each copy.
+pub const SIDES: [&str; 2] = ["a", "b"];
+
+/// Where a record of the log or of the archive is. Later records have greater places.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    pub segment: u32,
+    pub offset: u64,
+}
+
+pub struct Side {
+    pub file: File,
+    pub path: PathBuf,
+}
+
+pub struct Pair {
+    pub sides: [Side; 2],
+    pub seed: Seed,
+    folder: PathBuf,
+    name: String,
+}
+
+/// A frame that at least one copy has.
+pub struct Found {
+    pub frame: Vec<u8>,
+    /// The copy that lacks it.
+    pub lacking: Option<usize>,
+}
+
+impl Side {
+    /// Creates the file if it is missing.
+    pub fn open(path: PathBuf) -> Result<Side> {
+        let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(&path);
+        Ok(Side { file: file.map_err(cannot("open", &path))?, path })
+    }
+
+    pub fn len(&self) -> Result<u64> {
+        Ok(self.file.metadata().map_err(cannot("examine", &self.path))?.len())
+    }
+
+    pub fn write(&self, bytes: &[u8], offset: u64) -> Result<()> {
+        self.file.write_all_at(bytes, offset).map_err(cannot("write", &self.path))
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        self.file.sync_data().map_err(cannot("flush", &self.path))
+    }
+}
+
+pub fn flush_folder(path: &Path) -> Result<()> {
+    File::open(path).and_then(|folder| folder.sync_all()).map_err(cannot("flush", path))
+}
+
+impl Pair {
+    /// A copy that is missing comes back empty, to be mended like any other.
+    pub fn open(folder: &Path, identity: u64, name: String) -> Result<Pair> {
+        let side = |side: &str| {
+            let path = folder.join(side).join(&name);
+            let existed = path.exists();
+            let opened = Side::open(path)?;
+            if !existed {
+                flush_folder(&folder.join(side))?;
+            }
+            Ok(opened)
+        };
+        let sides = [side(SIDES[0])?, side(SIDES[1])?];
+        Ok(Pair { sides, seed: Seed::new(identity, &name), folder: folder.to_owned(), name })
+    }
+
+    pub fn frame(&self, start: u64, payload: &[u8], flush: &mut Vec<u8>) -> Result<()> {
+        self.seed.encode(start, payload, flush).map_err(cannot("write", &self.sides[0].path))
+    }
+
+    pub fn write(&self, bytes: &[u8], offset: u64) -> Result<()> {
+        self.sides.iter().try_for_each(|side| side.write(bytes, offset))
+    }
+
+    /// Both copies travel to the disk at once. After an error the kernel may call unwritten pages clean, so a caller
+    /// must write its bytes again and never just flush again.
+    pub fn flush(&self) -> Result<()> {
+        self.sides.iter().for_each(|side| write_back::start(&side.file));
+        self.sides.iter().try_for_each(Side::flush)
+    }
+
+    pub fn cut(&self, length: u64) -> Result<()> {
+        self.sides.iter().try_for_each(|side| side.file.set_len(length).map_err(cannot("shorten", &side.path)))
+    }
+
+    pub fn find(&self, offset: u64) -> Result<Option<Found>> {
+        let read = |side: &Side| self.seed.read(&side.file, offset).map_err(cannot("read", &side.path));
+        Ok(Some(match self.sides.each_ref().map(read) {
+            [Ok(Some(frame)), other] => {
+                let agree = matches!(other, Ok(Some(other)) if other == frame);
+                Found { frame, lacking: (!agree).then_some(1) }
+            }
+            [_, Ok(Some(frame))] => Found { frame, lacking: Some(0) },
+            // What cannot be read may be sound, so it must not pass for the end of the file.
+            [Err(error), _] | [_, Err(error)] => return Err(error),
+            [Ok(None), Ok(None)] => return Ok(None),
+        }))
+    }
+
+    /// The payload of a frame that must be there. A failed repair does not keep the sound copy from being used.
+    pub fn read(&self, offset: u64) -> Result<Vec<u8>> {
+        let Found { mut frame, lacking } = self.find(offset)?.ok_or_else(|| self.damaged(offset, None))?;
+        if let Some(side) = lacking {
+            match self.sides[side].write(&frame, offset).and_then(|()| self.sides[side].flush()) {
+                Ok(()) => self.report_repair(side, 1, offset),
+                Err(error) => tracing::error!("the record at byte {offset} has only one sound copy: {error}"),
+            }
+        }
+        frame.drain(..HEADER);
+        Ok(frame)
+    }
+
+    pub fn report_repair(&self, side: usize, records: u64, from: u64) {
+        let [mended, source] = [side, 1 - side].map(|side| self.sides[side].path.display());
+        tracing::warn!("repaired {mended} from {source}: {records} record(s), the first at byte {from}");
+    }
+
+    pub fn damaged(&self, from: u64, to: Option<u64>) -> Error {
+        Error::Damaged { folder: self.folder.clone(), file: self.name.clone(), from, to }
+    }
+
+    /// For a sound frame whose content makes no sense.
+    pub fn unreadable(&self, cause: io::Error) -> Error {
+        cannot("unpack", &self.sides[0].path)(cause)
+    }
+}

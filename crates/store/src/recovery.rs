@@ -1,0 +1,99 @@
+//! Walks a pair of files after a restart: mends each copy from the other, and tells a torn tail from damage.
+
+use std::os::unix::fs::FileExt;
+
+use crate::Result;
+use crate::error::cannot;
+use crate::frame::{HEADER, Seed};
+use crate::pair::{Found, Pair, Side};
+
+const WINDOW: usize = 64 * 1024;
+static ZEROS: [u8; WINDOW + HEADER] = [0; _];
+
+/// What one copy holds after the last sound frame.
+#[derive(Default)]
+struct Tail {
+    stained: bool,
+    next_flush: Option<u64>,
+}
+
+impl Pair {
+    /// Visits the offset and payload of each frame in `..length`, all of which must be there.
+    pub fn verify(&self, length: u64, visit: &mut dyn FnMut(u64, &[u8])) -> Result<()> {
+        self.walk(length, length, visit).map(drop)
+    }
+
+    /// As `verify` up to `settled`, then takes whatever else is sound and drops a torn write. Returns the end of the
+    /// last frame; both copies are durable up to there, and hold only zeros after it.
+    pub fn recover(&self, settled: u64, visit: &mut dyn FnMut(u64, &[u8])) -> Result<u64> {
+        let end = self.walk(settled, u64::MAX, visit)?;
+        let tails = self.tails(end)?;
+        if let Some(next) = tails.iter().filter_map(|tail| tail.next_flush).min() {
+            return Err(self.damaged(end, Some(next)));
+        }
+        let torn = tails.iter().any(|tail| tail.stained);
+        if torn {
+            tracing::info!("dropped an unfinished write at byte {end} of {}", self.sides[0].path.display());
+            self.cut(end)?;
+        }
+        if torn || end > settled {
+            self.flush()?;
+        }
+        Ok(end)
+    }
+
+    fn walk(&self, settled: u64, limit: u64, visit: &mut dyn FnMut(u64, &[u8])) -> Result<u64> {
+        let mut repairs = [None; 2];
+        let mut offset = 0;
+        while offset < limit
+            && let Some(Found { frame, lacking }) = self.find(offset)?
+        {
+            if let Some(side) = lacking {
+                repairs[side].get_or_insert((0, offset)).0 += 1;
+                self.sides[side].write(&frame, offset)?;
+            }
+            // A frame that is not settled may be in the page cache alone, and marked clean by a flush that failed.
+            if offset >= settled {
+                self.write(&frame, offset)?;
+            }
+            visit(offset, &frame[HEADER..]);
+            offset += frame.len() as u64;
+        }
+        for (side, repair) in repairs.into_iter().enumerate() {
+            if let Some((records, from)) = repair {
+                self.sides[side].flush()?;
+                self.report_repair(side, records, from);
+            }
+        }
+        if offset < settled {
+            let next = self.tails(offset)?.iter().filter_map(|tail| tail.next_flush).min();
+            return Err(self.damaged(offset, Some(next.unwrap_or(settled))));
+        }
+        Ok(offset)
+    }
+
+    fn tails(&self, end: u64) -> Result<[Tail; 2]> {
+        Ok([tail(&self.sides[0], self.seed, end)?, tail(&self.sides[1], self.seed, end)?])
+    }
+}
+
+fn tail(side: &Side, seed: Seed, end: u64) -> Result<Tail> {
+    let length = side.len()?;
+    let mut tail = Tail::default();
+    let mut buffer = vec![0; WINDOW + HEADER];
+    for start in (end..length).step_by(WINDOW) {
+        let window = &mut buffer[..(length - start).min((WINDOW + HEADER) as u64) as usize];
+        side.file.read_exact_at(window, start).map_err(cannot("read", &side.path))?;
+        if *window == ZEROS[..window.len()] {
+            continue;
+        }
+        tail.stained = true;
+        let begins_flush = |offset, bytes| seed.header(offset, bytes).is_some_and(|header| header.begins_flush);
+        let found = (start..).zip(window.windows(HEADER)).find(|&(at, bytes)| at > end && begins_flush(at, bytes));
+        if let Some((offset, _)) = found {
+            tail.next_flush = Some(offset);
+            break;
+        }
+    }
+    Ok(tail)
+}
