@@ -1,1 +1,70 @@
-//! Reads slurm.conf and its companions into one validated value.
+//! Reads `slurm.conf` and its companions into one validated value.
+//!
+//! `source` and `syntax` turn files into lines of settings. The tables in `keys` say what each setting does, and
+//! `assemble` applies them.
+
+mod assemble;
+pub mod cgroup;
+mod contact;
+mod finding;
+pub mod gres;
+mod key;
+mod keys;
+mod manual;
+mod merge;
+mod node;
+mod partition;
+mod shown;
+mod source;
+mod syntax;
+mod value;
+
+use std::path::{Path, PathBuf};
+
+use drover_model::config::Config;
+
+pub use contact::{Contact, contact};
+pub use finding::{Error, Note, Place, Standing};
+pub use gres::parse_gres;
+pub use manual::key_tables;
+pub use merge::{merge_node, merge_partition};
+pub use partition::{partition_settings, set_partition_key};
+pub use shown::set_user_id;
+
+#[derive(Clone, Debug)]
+pub struct Loaded {
+    pub config: Config,
+    pub notes: Vec<Note>,
+}
+
+/// `SLURM_CONF`, else where Slurm keeps the file.
+pub fn default_path() -> PathBuf {
+    std::env::var_os("SLURM_CONF").filter(|path| !path.is_empty()).map_or("/etc/slurm/slurm.conf".into(), PathBuf::from)
+}
+
+/// Reads the file and those that it includes. The notes name each setting that does not do what it does in Slurm.
+pub fn load(path: &Path) -> Result<Loaded, Error> {
+    explain(path).map(Loaded::without_working_keys)
+}
+
+/// As [`load`], with a note for the settings that work too.
+pub fn explain(path: &Path) -> Result<Loaded, Error> {
+    let lines = source::read(path).into_iter().collect::<Result<Vec<_>, _>>()?;
+    let loaded = assemble::assemble(&lines, &std::path::absolute(path).unwrap_or_else(|_| path.into()))?;
+    contact::require(&loaded.config, path)?;
+    Ok(loaded)
+}
+
+/// As [`load`], from text. It opens no file, and needs neither `ClusterName` nor `SlurmctldHost`.
+pub fn parse(text: &str) -> Result<Loaded, Error> {
+    let path = Path::new("slurm.conf");
+    let lines = source::from_text(text, path)?;
+    assemble::assemble(&lines, path).map(Loaded::without_working_keys)
+}
+
+impl Loaded {
+    fn without_working_keys(mut self) -> Loaded {
+        self.notes.retain(|note| note.standing != Standing::Works);
+        self
+    }
+}

@@ -1,0 +1,105 @@
+//! Generic resources: a node line's `Gres=`, and the devices that `gres.conf` lists.
+
+use std::path::Path;
+
+use drover_model::node::{Device, Gres};
+use drover_model::{BadValue, IndexSet, Text, hostlist};
+
+use crate::finding::{Error, Note, Notes};
+use crate::key::{Key, not_yet, put, read_line, works};
+use crate::keys::feature::GPU_DETAIL;
+use crate::source;
+use crate::syntax::Line;
+use crate::value::{self, indices, optional};
+
+/// On one line of `gres.conf`.
+const MOST_FILES: usize = 1024;
+
+/// Reads a list of `name[:type][:no_consume][:count]`.
+pub fn parse_gres(list: &str) -> Result<Vec<Gres>, BadValue> {
+    value::items(list).filter(|&item| item != "(null)").map(entry).collect()
+}
+
+fn entry(item: &str) -> Result<Gres, BadValue> {
+    let mut parts: Vec<&str> = item.split(':').collect();
+    let count = parts[1..].last().and_then(|last| value::count(last).ok());
+    parts.truncate(parts.len() - usize::from(count.is_some()));
+    let consumable = parts.pop_if(|part| part.eq_ignore_ascii_case("no_consume")).is_none();
+    let (name, kind) = match parts[..] {
+        [name] => (name, None),
+        [name, kind] if !kind.starts_with('-') => (name, Some(value::name(kind)?)),
+        _ => return Err(BadValue::new(item, "write NAME[:TYPE][:no_consume]:COUNT, such as gpu:a100:4")),
+    };
+    Ok(Gres { name: value::name(name)?, kind, count: count.unwrap_or(1), consumable })
+}
+
+#[derive(Default)]
+pub(crate) struct DeviceLine {
+    nodes: Option<Vec<String>>,
+    name: Option<Text>,
+    kind: Option<Text>,
+    count: Option<u64>,
+    files: Vec<String>,
+    cores: IndexSet,
+}
+
+pub(crate) static KEYS: &[Key<DeviceLine>] = &[
+    works("NodeName", |line, v| put(&mut line.nodes, Some(hostlist::expand(v)?))),
+    works("Name", |line, v| put(&mut line.name, Some(value::name(v)?))),
+    works("Type", |line, v| put(&mut line.kind, optional(v))),
+    works("Count", |line, v| put(&mut line.count, Some(value::count(v)?))),
+    works("File Files", |line, v| put(&mut line.files, hostlist::expand(v)?)),
+    not_yet("Cores CPUs", GPU_DETAIL).stored(|line: &mut DeviceLine, v| put(&mut line.cores, indices(v)?)),
+    not_yet("AutoDetect", GPU_DETAIL),
+    not_yet("Flags", GPU_DETAIL),
+    not_yet("Links Link", GPU_DETAIL),
+    not_yet("MultipleFiles", GPU_DETAIL),
+];
+
+/// The devices of one node, in the file's order. A missing file lists none.
+pub fn load(path: &Path, node_name: &str) -> Result<Vec<Device>, Error> {
+    let mut devices = Vec::new();
+    for line in source::read_optional(path)? {
+        let described = read(&line, &mut Notes::default())?;
+        if described.nodes.as_ref().is_none_or(|nodes| nodes.iter().any(|node| node == node_name)) {
+            devices.extend(described.devices());
+        }
+    }
+    Ok(devices)
+}
+
+/// Checks the lines of all nodes, and says what each key does.
+pub fn explain(path: &Path) -> Result<Vec<Note>, Error> {
+    let mut notes = Notes::default();
+    source::read_optional(path)?.iter().try_for_each(|line| read(line, &mut notes).map(drop))?;
+    Ok(notes.list)
+}
+
+fn read(line: &Line, notes: &mut Notes) -> Result<DeviceLine, Error> {
+    let mut described = DeviceLine::default();
+    read_line(KEYS, &mut described, line, notes)?;
+    let files = described.files.len();
+    let shared = described.name.as_ref().is_some_and(|name| *name == "mps" || *name == "shard");
+    let problem = match described.count {
+        _ if described.name.is_none() && line.get("AutoDetect").is_none() => "add the resource's Name=".into(),
+        _ if files > MOST_FILES => format!("File names {files} devices, and the limit is {MOST_FILES}"),
+        Some(count) if files > 0 && !shared && count != files as u64 => {
+            format!("Count={count} differs from the {files} devices that File names; remove Count")
+        }
+        _ => return Ok(described),
+    };
+    Err(line.place.error(problem))
+}
+
+impl DeviceLine {
+    /// One for each file, which share the count, or else one counter.
+    fn devices(self) -> Vec<Device> {
+        let Some(name) = self.name else { return Vec::new() };
+        let count = self.count.map_or(1, |count| count / self.files.len().max(1) as u64);
+        let counter = Device { name, kind: self.kind, count, file: None, cores: self.cores };
+        if self.files.is_empty() {
+            return vec![counter];
+        }
+        self.files.into_iter().map(|file| Device { file: Some(file.into()), ..counter.clone() }).collect()
+    }
+}

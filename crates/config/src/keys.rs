@@ -1,0 +1,45 @@
+//! The tables of keys: one row for each key of Slurm's manual, with its default and what it does in Drover.
+
+pub mod cluster;
+pub mod node;
+mod options;
+pub mod partition;
+
+/// The features that are missing, named once so that all the rows of one can be found.
+pub mod feature {
+    pub const ACCOUNTS: &str = "accounts, QOS and their limits";
+    pub const API: &str = "the REST API and metrics";
+    pub const BINDING: &str = "binding tasks to CPUs";
+    pub const BURST_BUFFERS: &str = "burst buffers";
+    pub const CGROUPS: &str = "confining jobs with cgroups";
+    pub const COMPLETION_LOG: &str = "the job completion log";
+    pub const DYNAMIC_NODES: &str = "nodes that join without a config line";
+    pub const FAIR_SHARE: &str = "priority by fair share, QOS and resources";
+    pub const FAILOVER: &str = "backup controllers";
+    pub const FEDERATION: &str = "federations of clusters";
+    pub const FILTERS: &str = "site plugins and submit filters";
+    pub const FREQUENCY: &str = "setting CPU and GPU frequencies";
+    pub const GPU_DETAIL: &str = "GPU detection, sharing and affinity";
+    pub const HEALTH: &str = "health checks and reboots";
+    pub const HETEROGENEOUS: &str = "heterogeneous jobs";
+    pub const HOOKS: &str = "prologs, epilogs and other site programs";
+    pub const ISOLATION: &str = "isolating jobs by label or namespace";
+    pub const PAM: &str = "PAM sessions";
+    pub const PLANNING: &str = "tuning of backfill and placement";
+    pub const POWER: &str = "power saving and cloud nodes";
+    pub const PREEMPTION: &str = "preemption and gang scheduling";
+    pub const PROFILING: &str = "sampling of usage and energy";
+    pub const RATE_LIMITS: &str = "rate limits on requests";
+    pub const RESERVATIONS: &str = "reservations";
+    pub const STEPS: &str = "srun, salloc and MPI";
+    pub const TOPOLOGY: &str = "placement by network topology";
+}
+
+/// Why a key has nothing to do.
+pub mod why {
+    pub const BUILT_IN: &str = "nothing is loaded as a plugin";
+    pub const EVENTS: &str = "scheduling follows events and holds no lock";
+    pub const HISTORY: &str = "the controller keeps the history itself, without slurmdbd";
+    pub const STREAMS: &str = "each node keeps one connection to the controller";
+    pub const TLS: &str = "hosts always use mutual TLS, enrolled with the cluster key";
+}

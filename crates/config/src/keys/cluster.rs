@@ -1,0 +1,322 @@
+//! The keys that describe the whole cluster, in the order that `scontrol show config` prints them.
+
+use drover_model::config::{Config, ControllerHost, Enforce};
+use drover_model::shape::{Licenses, Memory};
+use drover_model::spec::Resource;
+use drover_model::{BadValue, Seconds, TimeLimit, limits};
+
+use super::feature::*;
+use super::options::*;
+use super::partition::{job_defaults, per_cpu, per_node, preempt_mode, set_job_defaults};
+use super::why::*;
+use crate::key::{Form, Key, Set, any_of, no_effect, not_yet, one_of, options, put, refused, retired};
+use crate::value::{self, Words, indices, log_level, log_level_name, memory, number, optional, seconds, within, yes};
+
+/// Fixes the type, which a row's closures need before the calls that follow them.
+const fn works(names: &'static str, set: Set<Config>) -> Key<Config> {
+    crate::key::works(names, set)
+}
+
+#[rustfmt::skip]
+pub static KEYS: &[Key<Config>] = &[
+    no_effect("AccountingStorageBackupHost", HISTORY),
+    not_yet("AccountingStorageEnforce", ACCOUNTS).unset("none"),
+    no_effect("AccountingStorageHost", HISTORY).default("localhost"),
+    not_yet("AccountingStorageExternalHost", FEDERATION),
+    no_effect("AccountingStorageParameters", HISTORY).hidden(),
+    no_effect("AccountingStoragePass", HISTORY).hidden(),
+    no_effect("AccountingStoragePort", HISTORY).number("6819", ""),
+    works("AccountingStorageTRES", set_tracked).shown(tracked),
+    no_effect("AccountingStorageType", HISTORY).default("accounting_storage/slurmdbd"),
+    any_of("AccountingStoreFlags", "", STORE_FLAGS),
+    not_yet("AcctGatherEnergyType", PROFILING),
+    not_yet("AcctGatherFilesystemType", PROFILING),
+    not_yet("AcctGatherInterconnectType AcctGatherInfinibandType", PROFILING),
+    not_yet("AcctGatherNodeFreq", PROFILING).number("0", "sec"),
+    not_yet("AcctGatherProfileType", PROFILING),
+    not_yet("AllowSpecResourcesUsage", BINDING).yes_no("no"),
+    not_yet("AuthAltTypes", API),
+    not_yet("AuthAltParameters", API),
+    options("AuthInfo", AUTH_INFO),
+    no_effect("AuthType", TLS).default("auth/munge"),
+    no_effect("BatchStartTimeout", "a launch is repeated until its node answers").number("10", "sec"),
+    not_yet("BcastExclude", STEPS).default("/lib,/usr/lib,/lib64,/usr/lib64"),
+    not_yet("BcastParameters SbcastParameters", STEPS),
+    not_yet("BurstBufferType", BURST_BUFFERS),
+    no_effect("CertgenParameters", TLS),
+    no_effect("CertgenType", TLS),
+    no_effect("CertmgrParameters", TLS),
+    no_effect("CertmgrType", TLS),
+    not_yet("CliFilterParameters", FILTERS),
+    not_yet("CliFilterPlugins", FILTERS),
+    works("ClusterName", |c, v| put(&mut c.cluster_name, value::name(&v.to_lowercase())?)).shown(|c| Some(c.cluster_name.to_string())),
+    options("CommunicationParameters", COMMUNICATION),
+    not_yet("CompleteWait", PLANNING).number("0", "sec"),
+    not_yet("CpuFreqDef", FREQUENCY).unset("Unknown"),
+    not_yet("CpuFreqGovernors", FREQUENCY).default("OnDemand,Performance,UserSpace"),
+    no_effect("CredType CryptoType", TLS).default("cred/munge"),
+    not_yet("DataParserParameters", API),
+    no_effect("DebugFlags", "the log level alone says what is logged"),
+    works("DefCpuPerGPU", |c, v| put(&mut c.scheduling.defaults.cpus_per_gpu, Some(number(v)?).filter(|&cpus| cpus > 0))).hidden(),
+    works("DefMemPerCPU", |c, v| put(&mut c.scheduling.defaults.memory, memory(v)?.map(Memory::PerCpu))).shown(|c| per_cpu(c.scheduling.defaults.memory)),
+    works("DefMemPerGPU", |c, v| put(&mut c.scheduling.defaults.memory_per_gpu, memory(v)?)).hidden(),
+    works("DefMemPerNode", |c, v| put(&mut c.scheduling.defaults.memory, memory(v)?.map(Memory::PerNode))).shown(|c| per_node(c.scheduling.defaults.memory)),
+    options("DependencyParameters", DEPENDENCY),
+    works("DisableRootJobs", |c, v| put(&mut c.jobs.disable_root_jobs, yes(v)?)).yes_no("no"),
+    not_yet("EioTimeout", STEPS).number("60", ""),
+    works("EnforcePartLimits", |c, v| put(&mut c.jobs.enforce_partition_limits, value::word(v, ENFORCE)?)).default("NO").shown(|c| Some(value::name_of(c.jobs.enforce_partition_limits, ENFORCE))),
+    not_yet("Epilog", HOOKS).repeated(),
+    no_effect("EpilogMsgTime", STREAMS).number("2000", "usec"),
+    not_yet("EpilogSlurmctld", HOOKS).repeated(),
+    not_yet("EpilogTimeout", HOOKS).number("65534", ""),
+    not_yet("FairShareDampeningFactor", FAIR_SHARE).number("1", ""),
+    not_yet("FederationParameters", FEDERATION),
+    works("FirstJobId", |c, v| put(&mut c.jobs.first_id, within(v, 1..=67_108_863)?)).number("1", ""),
+    works("GresTypes", |c, v| put(&mut c.gres_types, value::list(v))),
+    not_yet("GpuFreqDef", FREQUENCY),
+    no_effect("GroupUpdateForce", GROUPS).number("1", ""),
+    no_effect("GroupUpdateTime", GROUPS).number("600", "sec"),
+    no_effect("HashPlugin", TLS).default("hash/k12"),
+    not_yet("HealthCheckInterval", HEALTH).number("0", "sec"),
+    not_yet("HealthCheckNodeState", HEALTH).default("ANY"),
+    not_yet("HealthCheckProgram", HEALTH),
+    not_yet("HealthCheckTimeout", HEALTH).number("0", "sec"),
+    no_effect("HttpParserType", BUILT_IN),
+    not_yet("InactiveLimit", STEPS).number("0", "sec"),
+    not_yet("InteractiveStepOptions", STEPS).default("--interactive --preserve-env --pty $SHELL"),
+    not_yet("JobAcctGatherFrequency", PROFILING).default("30"),
+    one_of("JobAcctGatherType", "jobacct_gather/", GATHER_TYPES),
+    not_yet("JobAcctGatherParams", PROFILING),
+    not_yet("JobCompHost", COMPLETION_LOG).default("localhost"),
+    not_yet("JobCompLoc", COMPLETION_LOG),
+    not_yet("JobCompParams", COMPLETION_LOG),
+    not_yet("JobCompPass", COMPLETION_LOG).hidden(),
+    not_yet("JobCompPassScript", COMPLETION_LOG).hidden(),
+    not_yet("JobCompPort", COMPLETION_LOG).number("0", ""),
+    not_yet("JobCompType", COMPLETION_LOG),
+    not_yet("JobCompUser", COMPLETION_LOG).default("root"),
+    works("JobDefaults", |c, v| set_job_defaults(&mut c.scheduling.defaults, v)).shown(|c| job_defaults(&c.scheduling.defaults)),
+    works("JobFileAppend", |c, v| put(&mut c.agents.append, yes(v)?)).default("0").form(BIT),
+    works("JobRequeue", |c, v| put(&mut c.jobs.requeue, yes(v)?)).default("1").form(BIT),
+    not_yet("JobSubmitPlugins", FILTERS),
+    not_yet("KillOnBadExit", STEPS).default("0").form(BIT),
+    works("KillWait", |c, v| put(&mut c.agents.kill_wait, seconds(v)?)).number("30", "sec"),
+    options("LaunchParameters", LAUNCH),
+    not_yet("LicenseParameters", "licenses that a server counts"),
+    works("Licenses", |c, v| put(&mut c.licenses, licenses(v)?)),
+    not_yet("LogTimeFormat", "other forms of time in the log").default("iso8601_ms"),
+    works("MailDomain", |c, v| put(&mut c.controller.mail_domain, optional(v))),
+    works("MailProg", |c, v| put(&mut c.controller.mail_program, v.into())).default("/bin/mail"),
+    works("MaxArraySize", |c, v| put(&mut c.jobs.max_array_size, within(v, 0..=limits::ARRAY_TASKS)?)).number("1001", ""),
+    works("MaxBatchRequeue", |c, v| put(&mut c.jobs.max_batch_requeue, number(v)?)).number("5", ""),
+    no_effect("MaxDBDMsgs", HISTORY).number("10000", ""),
+    works("MaxJobCount", |c, v| put(&mut c.jobs.max_count, within(v, 1..=u32::MAX)?)).number("10000", ""),
+    no_effect("MaxJobId", "job ids are never used again").number("67043328", ""),
+    works("MaxMemPerCPU", |c, v| put(&mut c.scheduling.defaults.max_memory, memory(v)?.map(Memory::PerCpu))).shown(|c| per_cpu(c.scheduling.defaults.max_memory)),
+    works("MaxMemPerNode", |c, v| put(&mut c.scheduling.defaults.max_memory, memory(v)?.map(Memory::PerNode))).shown(|c| per_node(c.scheduling.defaults.max_memory)),
+    not_yet("MaxNodeCount", DYNAMIC_NODES).form(Form::Number("")).shown(|c: &Config| Some(c.nodes.len().to_string())),
+    not_yet("MaxStepCount", STEPS).number("40000", ""),
+    works("MaxTasksPerNode", |c, v| put(&mut c.scheduling.max_tasks_per_node, within(v, 1..=65533)?)).number("512", ""),
+    not_yet("MCSPlugin", ISOLATION),
+    not_yet("MCSParameters", ISOLATION),
+    no_effect("MessageTimeout", "a request is repeated safely until it is answered").number("10", "sec"),
+    not_yet("MetricsAuthUsers", API),
+    not_yet("MetricsParameters", API),
+    not_yet("MetricsType", API),
+    works("MinJobAge", |c, v| put(&mut c.jobs.linger, seconds(v)?)).number("300", "sec"),
+    not_yet("MpiDefault", STEPS),
+    not_yet("MpiParams", STEPS),
+    not_yet("NamespaceType JobContainerType", ISOLATION),
+    not_yet("NodeFeaturesPlugins", "features that change at a reboot"),
+    works("OverTimeLimit", |c, v| put(&mut c.jobs.over_time_limit, TimeLimit::parse(v)?)).number("0", "min"),
+    no_effect("PluginDir", BUILT_IN),
+    not_yet("PlugStackConfig", FILTERS),
+    not_yet("PreemptMode", PREEMPTION).stored(|c: &mut Config, v| put(&mut c.scheduling.preempt_mode, preempt_mode(v)?)).default("OFF").form(CAPITALS),
+    not_yet("PreemptParameters", PREEMPTION),
+    not_yet("PreemptType", PREEMPTION),
+    not_yet("PreemptExemptTime", PREEMPTION).duration("0"),
+    no_effect("PrEpParameters", BUILT_IN),
+    no_effect("PrEpPlugins", BUILT_IN).default("prep/script"),
+    no_effect("PriorityParameters", BUILT_IN),
+    not_yet("PrioritySiteFactorParameters", FILTERS),
+    not_yet("PrioritySiteFactorPlugin", FILTERS),
+    not_yet("PriorityDecayHalfLife", FAIR_SHARE).duration("7-0"),
+    not_yet("PriorityCalcPeriod", FAIR_SHARE).duration("5"),
+    works("PriorityFavorSmall", |c, v| put(&mut c.scheduling.priority.favor_small, yes(v)?)).yes_no("no"),
+    not_yet("PriorityFlags", FAIR_SHARE).form(CAPITALS).unset(""),
+    works("PriorityMaxAge", |c, v| put(&mut c.scheduling.priority.max_age, Seconds::parse(v)?)).duration("7-0"),
+    one_of("PriorityType", "priority/", PRIORITY_TYPES).default("priority/multifactor"),
+    not_yet("PriorityUsageResetPeriod", FAIR_SHARE).default("NONE").form(CAPITALS),
+    works("PriorityWeightAge", |c, v| put(&mut c.scheduling.priority.weight_age, number(v)?)).number("0", ""),
+    not_yet("PriorityWeightAssoc", FAIR_SHARE).number("0", ""),
+    not_yet("PriorityWeightFairShare", FAIR_SHARE).number("0", ""),
+    works("PriorityWeightJobSize", |c, v| put(&mut c.scheduling.priority.weight_job_size, number(v)?)).number("0", ""),
+    works("PriorityWeightPartition", |c, v| put(&mut c.scheduling.priority.weight_partition, number(v)?)).number("0", ""),
+    not_yet("PriorityWeightQOS", FAIR_SHARE).number("0", ""),
+    not_yet("PriorityWeightTRES", FAIR_SHARE),
+    any_of("PrivateData", "", PRIVATE_DATA).unset("none"),
+    one_of("ProctrackType", "proctrack/", PROCTRACK_TYPES).default("proctrack/linuxproc"),
+    not_yet("Prolog", HOOKS).repeated(),
+    not_yet("PrologEpilogTimeout", HOOKS).number("65534", ""),
+    not_yet("PrologSlurmctld", HOOKS).repeated(),
+    not_yet("PrologTimeout", HOOKS).number("65534", ""),
+    not_yet("PrologFlags", HOOKS),
+    works("PropagatePrioProcess", |c, v| put(&mut c.agents.propagate_priority, within(v, 0..=2)?)).number("0", ""),
+    works("PropagateResourceLimits", |c, v| put(&mut c.agents.propagate, Resource::parse_list(v)?)).default("ALL"),
+    works("PropagateResourceLimitsExcept", propagate_all_but),
+    not_yet("RebootProgram", HEALTH),
+    no_effect("ReconfigFlags", "what an admin changed stays until the file changes that same setting"),
+    works("RequeueExit", |c, v| put(&mut c.jobs.requeue_exit, indices(v)?)),
+    works("RequeueExitHold", |c, v| put(&mut c.jobs.requeue_exit_hold, indices(v)?)),
+    not_yet("ResumeFailProgram", POWER),
+    not_yet("ResumeProgram", POWER),
+    not_yet("ResumeRate", POWER).number("300", "nodes/min"),
+    not_yet("ResumeTimeout", POWER).number("60", "sec"),
+    not_yet("ResvEpilog", RESERVATIONS),
+    not_yet("ResvOverRun", RESERVATIONS).number("0", "min"),
+    not_yet("ResvProlog", RESERVATIONS),
+    works("ReturnToService", |c, v| put(&mut c.controller.return_to_service, within(v, 0..=2)?)).number("0", ""),
+    options("SchedulerParameters", SCHEDULER),
+    not_yet("SchedulerTimeSlice", PREEMPTION).number("30", "sec"),
+    one_of("SchedulerType", "sched/", SCHEDULER_TYPES).default("sched/backfill"),
+    not_yet("ScronParameters", "scrontab"),
+    one_of("SelectType", "select/", SELECT_TYPES).default("select/cons_tres"),
+    any_of("SelectTypeParameters", "", SELECT).shown(|c| Some(select_parameters(c.scheduling.select))),
+    works("SlurmUser", |c, v| put(&mut c.controller.user, value::name(v)?)).default("root"),
+    not_yet("SlurmctldAddr", FAILOVER),
+    works("SlurmctldDebug", |c, v| put(&mut c.controller.log.level, log_level(v)?)).default("info").form(Form::Custom(log_level_name)),
+    works("SlurmctldHost", add_controller).repeated(),
+    not_yet("SlurmctldHttpAuthParameters", API),
+    works("SlurmctldLogFile", |c, v| put(&mut c.controller.log.file, optional(v))),
+    works("SlurmctldPort", |c, v| put(&mut c.controller.port, first_port(v)?)).default("6817"),
+    not_yet("SlurmctldSyslogDebug", SYSLOG).form(Form::Custom(log_level_name)),
+    not_yet("SlurmctldPrimaryOffProg", FAILOVER),
+    not_yet("SlurmctldPrimaryOnProg", FAILOVER),
+    not_yet("SlurmctldTimeout", FAILOVER).number("120", "sec"),
+    options("SlurmctldParameters", CONTROLLER),
+    works("SlurmdDebug", |c, v| put(&mut c.agents.log.level, log_level(v)?)).default("info").form(Form::Custom(log_level_name)),
+    not_yet("SlurmdHttpAuthParameters", API),
+    works("SlurmdLogFile", |c, v| put(&mut c.agents.log.file, optional(v))),
+    options("SlurmdParameters", AGENT),
+    works("SlurmdPidFile", |c, v| put(&mut c.agents.pid_file, v.into())).default("/var/run/slurmd.pid"),
+    no_effect("SlurmdPort", STREAMS).stored(|c: &mut Config, v| put(&mut c.agents.port, value::port(v)?)).number("6818", ""),
+    works("SlurmdSpoolDir", |c, v| put(&mut c.agents.spool_folder, folder(v)?.into())).default("/var/spool/slurmd"),
+    not_yet("SlurmdSyslogDebug", SYSLOG).form(Form::Custom(log_level_name)),
+    works("SlurmdTimeout", |c, v| put(&mut c.controller.node_timeout, seconds(v)?)).number("300", "sec"),
+    no_effect("SlurmdUser", "an agent stays the user that started it").unset("root(0)"),
+    no_effect("SlurmSchedLogFile", REASONS),
+    no_effect("SlurmSchedLogLevel", REASONS).number("0", ""),
+    works("SlurmctldPidFile", |c, v| put(&mut c.controller.pid_file, v.into())).default("/var/run/slurmctld.pid"),
+    not_yet("SrunEpilog", STEPS),
+    not_yet("SrunPortRange", STEPS).unset("0-0"),
+    not_yet("SrunProlog", STEPS),
+    works("StateSaveLocation", |c, v| put(&mut c.controller.state_folder, folder(v)?.into())).default("/var/spool"),
+    not_yet("SuspendExcNodes", POWER),
+    not_yet("SuspendExcParts", POWER),
+    not_yet("SuspendExcStates", POWER),
+    not_yet("SuspendProgram", POWER),
+    not_yet("SuspendRate", POWER).number("60", "nodes/min"),
+    not_yet("SuspendTime", POWER).unset("INFINITE"),
+    not_yet("SuspendTimeout", POWER).number("30", "sec"),
+    not_yet("SwitchParameters", SWITCHES),
+    not_yet("SwitchType", SWITCHES),
+    not_yet("TaskEpilog", HOOKS),
+    any_of("TaskPlugin", "task/", TASK_PLUGINS),
+    not_yet("TaskPluginParam", BINDING).unset("(null type)"),
+    not_yet("TaskProlog", HOOKS),
+    no_effect("TCPTimeout", STREAMS).number("2", "sec"),
+    no_effect("TLSParameters", TLS),
+    no_effect("TLSType", TLS),
+    works("TmpFS", |c, v| put(&mut c.agents.tmp_folder, folder(v)?.into())).default("/tmp"),
+    not_yet("TopologyParam", TOPOLOGY),
+    one_of("TopologyPlugin", "topology/", TOPOLOGIES).default("topology/flat"),
+    not_yet("TrackWCKey", ACCOUNTS).yes_no("no"),
+    no_effect("TreeWidth", STREAMS).number("16", ""),
+    not_yet("UsePam", PAM).yes_no("no"),
+    not_yet("UnkillableStepProgram", HOOKS),
+    not_yet("UnkillableStepTimeout", HOOKS).number("60", "sec"),
+    no_effect("UrlParserType", BUILT_IN),
+    not_yet("VSizeFactor", "limits on virtual memory").number("0", "percent"),
+    not_yet("WaitTime", STEPS).number("0", "sec"),
+    not_yet("X11Parameters", STEPS),
+
+    // Keys that Slurm's manual no longer lists.
+    works("ControlMachine", |c, v| put(&mut controller(c, 0).name, value::name(v)?)).hidden(),
+    works("ControlAddr", |c, v| put(&mut controller(c, 0).address, value::name(v)?)).hidden(),
+    not_yet("BackupController", FAILOVER).stored(|c: &mut Config, v| put(&mut controller(c, 1).name, v.into())).hidden(),
+    not_yet("BackupAddr", FAILOVER).stored(|c: &mut Config, v| put(&mut controller(c, 1).address, v.into())).hidden(),
+    one_of("FastSchedule", "", FAST_SCHEDULE).hidden(),
+    no_effect("AccountingStoreJobComment", "a job's comment is always kept").hidden(),
+    no_effect("AccountingStorageLoc AccountingStorageUser", HISTORY).hidden(),
+    no_effect("DefaultStorageType DefaultStorageHost DefaultStoragePort DefaultStorageUser DefaultStoragePass DefaultStorageLoc", HISTORY).hidden(),
+    retired("CacheGroups"),
+    retired("CheckpointType JobCheckpointDir"),
+    retired("CoreSpecPlugin LaunchType Layouts RoutePlugin SlurmctldPlugstack"),
+    retired("ExtSensorsType ExtSensorsFreq PowerPlugin PowerParameters"),
+    retired("GetEnvTimeout KeepAliveTime MemLimitEnforce MsgAggregationParams SallocDefaultCommand"),
+    retired("JobCredentialPrivateKey JobCredentialPublicCertificate"),
+    retired("SchedulerAuth SchedulerPort SchedulerRootFilter"),
+    retired("SlurmEventHandler SlurmGroup"),
+    refused("FrontendName", "front-end mode is gone; run slurmd on each node"),
+];
+
+const GROUPS: &str = "a user's groups are looked up when a job is submitted";
+const REASONS: &str = "each waiting job carries its own reason";
+const SWITCHES: &str = "setting up an interconnect for each job";
+const SYSLOG: &str = "logging to syslog";
+
+const BIT: Form<Config> = Form::Custom(|text| Ok(u8::from(yes(text)?).to_string()));
+const CAPITALS: Form<Config> = Form::Custom(|text| Ok(text.to_uppercase()));
+
+const ENFORCE: Words<Enforce> =
+    &[("NO", Enforce::No), ("ANY", Enforce::Any), ("ALL", Enforce::All), ("YES", Enforce::Any)];
+
+const ALWAYS_TRACKED: [&str; 8] = ["cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages"];
+
+fn set_tracked(config: &mut Config, text: &str) -> Result<(), BadValue> {
+    config.accounting.tracked = value::list(&text.to_lowercase());
+    config.accounting.tracked.retain(|name| !ALWAYS_TRACKED.contains(&&**name));
+    Ok(())
+}
+
+fn tracked(config: &Config) -> Option<String> {
+    let added = config.accounting.tracked.iter().map(|name| &**name);
+    Some(itertools::join(ALWAYS_TRACKED.into_iter().chain(added), ","))
+}
+
+fn folder(text: &str) -> Result<&str, BadValue> {
+    if text.is_empty() { Err(BadValue::new(text, "name a folder, or remove the line")) } else { Ok(text) }
+}
+
+/// Slurm listens on a range to spread its load. One port is enough here.
+fn first_port(range: &str) -> Result<u16, BadValue> {
+    let (first, last) = range.split_once('-').unwrap_or((range, range));
+    value::port(last).and(value::port(first))
+}
+
+fn licenses(list: &str) -> Result<Vec<Licenses>, BadValue> {
+    let entry = |item: &str| {
+        let (name, count) = item.split_once([':', '*']).unwrap_or((item, "1"));
+        Ok(Licenses { name: value::name(name)?, count: number(count)? })
+    };
+    value::items(list).map(entry).collect()
+}
+
+fn propagate_all_but(config: &mut Config, list: &str) -> Result<(), BadValue> {
+    let kept_back = if list.is_empty() { Vec::new() } else { Resource::parse_list(list)? };
+    config.agents.propagate.retain(|resource| !kept_back.contains(resource));
+    Ok(())
+}
+
+/// Reads `name` or `name(address)`.
+fn add_controller(config: &mut Config, text: &str) -> Result<(), BadValue> {
+    let (name, address) = text.strip_suffix(')').and_then(|text| text.split_once('(')).unwrap_or((text, text));
+    config.controller.hosts.push(ControllerHost { name: value::name(name)?, address: value::name(address)? });
+    Ok(())
+}
+
+fn controller(config: &mut Config, rank: usize) -> &mut ControllerHost {
+    let hosts = &mut config.controller.hosts;
+    hosts.resize_with(hosts.len().max(rank + 1), ControllerHost::default);
+    &mut hosts[rank]
+}

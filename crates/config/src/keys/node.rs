@@ -1,0 +1,111 @@
+//! The keys of `NodeName`, `DownNodes`, `NodeSet` and `PowerAction` lines.
+
+use drover_model::node::{ConfiguredState, NodeKind};
+use drover_model::{BadValue, IndexSet, Mebibytes, Text};
+
+use super::feature::*;
+use super::why::STREAMS;
+use crate::gres::parse_gres;
+use crate::key::{Key, no_effect, not_yet, put, works};
+use crate::value::{self, Words, indices, number, optional, within, word};
+
+/// What one line says, on top of the `DEFAULT` lines above it.
+#[derive(Clone, Default)]
+pub struct NodeLine {
+    /// Host lists, each as long as `names`.
+    pub names: Text,
+    pub hostnames: Option<Text>,
+    pub addresses: Option<Text>,
+    pub ports: Option<Text>,
+    pub cpus: Option<u32>,
+    pub boards: Option<u32>,
+    /// On each board.
+    pub sockets: Option<u32>,
+    pub cores: Option<u32>,
+    pub threads: Option<u32>,
+    pub reserved_cores: u32,
+    pub reserved_cpus: IndexSet,
+    /// All but what follows from the counts above.
+    pub kind: NodeKind,
+    pub state: ConfiguredState,
+    pub reason: Option<Text>,
+}
+
+pub const MOST_CPUS: u32 = 65533;
+
+#[rustfmt::skip]
+pub static KEYS: &[Key<NodeLine>] = &[
+    works("NodeName", |n, v| put(&mut n.names, v.into())),
+    works("NodeHostname", |n, v| put(&mut n.hostnames, optional(v))),
+    no_effect("NodeAddr", STREAMS).stored(|n: &mut NodeLine, v| put(&mut n.addresses, optional(v))),
+    not_yet("BcastAddr", STEPS),
+    works("Boards", |n, v| put(&mut n.boards, count(v)?)),
+    works("CoreSpecCount", |n, v| put(&mut n.reserved_cores, number(v)?)),
+    works("CoresPerSocket", |n, v| put(&mut n.cores, count(v)?)),
+    not_yet("CpuBind", BINDING),
+    works("CPUs Procs", |n, v| put(&mut n.cpus, count(v)?)),
+    works("CpuSpecList", |n, v| put(&mut n.reserved_cpus, indices(v)?)),
+    works("Features Feature", |n, v| put(&mut n.kind.features, features(v)?)),
+    works("Gres", |n, v| put(&mut n.kind.gres, parse_gres(v)?)),
+    works("MemSpecLimit", |n, v| put(&mut n.kind.reserved_memory, Mebibytes::parse(v)?)),
+    not_yet("Parameters", "agent options for single nodes"),
+    no_effect("Port", STREAMS).stored(|n: &mut NodeLine, v| put(&mut n.ports, optional(v))),
+    works("RealMemory", |n: &mut NodeLine, v| put(&mut n.kind.hardware.memory, Mebibytes::parse(v)?)).default("1"),
+    works("Reason", |n, v| put(&mut n.reason, optional(v))),
+    not_yet("RestrictedCoresPerGPU", GPU_DETAIL),
+    works("Sockets SocketsPerBoard", |n, v| put(&mut n.sockets, count(v)?)),
+    works("State", |n: &mut NodeLine, v| put(&mut n.state, word(v, STATES)?)).default("UNKNOWN"),
+    not_yet("SuspendTime", POWER),
+    works("ThreadsPerCore", |n, v| put(&mut n.threads, count(v)?)),
+    works("TmpDisk", |n: &mut NodeLine, v| put(&mut n.kind.hardware.tmp_disk, Mebibytes::parse(v)?)).default("0"),
+    not_yet("Topology", TOPOLOGY),
+    works("Weight", |n: &mut NodeLine, v| put(&mut n.kind.weight, value::limit(v)?.unwrap_or(u32::MAX))).default("1"),
+];
+
+pub static DOWN_NODES: &[Key<NodeLine>] = &[
+    works("DownNodes", |n, v| put(&mut n.names, v.into())),
+    works("Reason", |n, v| put(&mut n.reason, optional(v))),
+    works("State", |n: &mut NodeLine, v| put(&mut n.state, word(v, STATES)?)).default("DOWN"),
+];
+
+#[derive(Default)]
+pub struct NodeSetLine {
+    pub name: Text,
+    pub nodes: Text,
+    pub feature: Option<Text>,
+}
+
+pub static NODE_SET: &[Key<NodeSetLine>] = &[
+    works("NodeSet", |set, v| put(&mut set.name, value::name(v)?)),
+    works("Feature", |set, v| put(&mut set.feature, optional(v))),
+    works("Nodes", |set, v| put(&mut set.nodes, v.into())),
+];
+
+pub static POWER_ACTION: &[Key<()>] =
+    &[not_yet("PowerAction", POWER), not_yet("Location", POWER), not_yet("Program", POWER)];
+
+const STATES: Words<ConfiguredState> = &[
+    ("UNKNOWN", ConfiguredState::Unknown),
+    ("CLOUD", ConfiguredState::Cloud),
+    ("DOWN", ConfiguredState::Down),
+    ("DRAIN", ConfiguredState::Drain),
+    ("FAIL", ConfiguredState::Fail),
+    ("FAILING", ConfiguredState::Fail),
+    ("FUTURE", ConfiguredState::Future),
+    ("DRAINED", ConfiguredState::Drain),
+    ("IDLE", ConfiguredState::Unknown),
+    ("UP", ConfiguredState::Unknown),
+];
+
+fn count(text: &str) -> Result<Option<u32>, BadValue> {
+    within(text, 1..=MOST_CPUS).map(Some)
+}
+
+/// A feature may hold `=`, so only the name of a key gives away a comma that should be a space.
+fn features(list: &str) -> Result<Vec<Text>, BadValue> {
+    let is_setting = |item: &&str| item.split_once('=').is_some_and(|(name, _)| KEYS.iter().any(|key| key.is(name)));
+    match value::items(list).find(is_setting) {
+        Some(setting) => Err(BadValue::new(list, format!("put a space, not a comma, before {setting}"))),
+        None => Ok(value::list(list)),
+    }
+}

@@ -1,0 +1,212 @@
+//! The values and options that the cluster's keys take, where each has a standing of its own.
+
+use drover_model::config::{Config, Select, Unit};
+use drover_model::{BadValue, limits};
+
+use super::feature::*;
+use super::why::*;
+use crate::key::{Key, holds, no_effect, not_yet, put, refused, retired, works};
+use crate::value::{self, Words, number, seconds, within};
+
+type Rows = &'static [Key<Config>];
+
+const CONNECTIONS: Key<Config> = no_effect(
+    "conmgr_connect_timeout conmgr_max_connections conmgr_quiesce_timeout conmgr_read_timeout conmgr_threads \
+     conmgr_use_poll conmgr_wait_write_delay conmgr_write_timeout",
+    "no thread or limit is tied to a connection",
+);
+
+pub static AGENT: Rows = &[
+    works("config_overrides", |c, _| put(&mut c.agents.config_overrides, true)),
+    CONNECTIONS,
+    not_yet("allow_ecores l3cache_as_socket numa_node_as_socket", BINDING),
+    not_yet("contain_spank", FILTERS),
+    not_yet("shutdown_on_reboot", HEALTH),
+];
+
+pub static AUTH_INFO: Rows = &[
+    // `requeue_delay` wins, on whichever line it stands.
+    works("cred_expire", |c, v| seconds(v).map(|delay| _ = c.jobs.requeue_delay.get_or_insert(delay))),
+    no_effect("socket ttl", TLS),
+    not_yet("use_client_ids", "hosts without a user directory"),
+];
+
+pub static COMMUNICATION: Rows = &[
+    no_effect("block_null_hash", TLS),
+    no_effect("disable_http", "the daemons serve no HTTP"),
+    no_effect("getnameinfo_cache_timeout host_unreach_retry_count NoInAddrAny", STREAMS),
+    no_effect("keepaliveinterval keepaliveprobes keepalivetime", STREAMS),
+    not_yet("DisableIPv4 EnableIPv6 NoCtldInAddrAny", "choosing the addresses that the controller listens on"),
+];
+
+pub static CONTROLLER: Rows = &[
+    not_yet("allow_user_triggers disable_triggers", "triggers"),
+    no_effect("cloud_dns validate_nodeaddr_threads", STREAMS),
+    CONNECTIONS,
+    no_effect("enable_async_reply enable_stepmgr", EVENTS),
+    no_effect("enable_configless reconfig_on_restart", "agents always get their settings from the controller"),
+    not_yet("enable_expedited_requeue", "expedited requeue"),
+    not_yet("idle_on_node_suspend max_powered_nodes power_save_interval power_save_min_interval", POWER),
+    no_effect("max_dbd_msg_action", HISTORY),
+    no_effect("no_quick_restart", "a second controller on one state folder never starts"),
+    not_yet("node_reg_mem_percent", "nodes with a little less memory than their line says"),
+    not_yet("reboot_from_controller", HEALTH),
+    not_yet("rl_enable rl_bucket_size rl_log_freq rl_refill_period rl_refill_rate rl_table_size", RATE_LIMITS),
+    not_yet("user_resv_delete", RESERVATIONS),
+];
+
+pub static DEPENDENCY: Rows = &[
+    works("kill_invalid_depend", |c, _| put(&mut c.jobs.kill_invalid_dependency, true)),
+    not_yet("disable_remote_singleton", FEDERATION),
+    no_effect("max_depend_depth", "a circle of any length is found"),
+];
+
+pub static FAST_SCHEDULE: Rows = &[
+    refused("0", "a node has what its line says; write the lines that `slurmd -C` prints and remove this key"),
+    retired("1"),
+    works("2", |c, _| put(&mut c.agents.config_overrides, true)),
+];
+
+pub static GATHER_TYPES: Rows =
+    &[not_yet("linux", PROFILING), not_yet("cgroup", PROFILING), no_effect("none", "it is switched off")];
+
+pub static LAUNCH: Rows = &[
+    not_yet("batch_step_set_cpu_freq interactive_step_set_cpu_freq", FREQUENCY),
+    not_yet("cray_net_exclusive lustre_no_flush mpir_use_nodeaddr srun_exclusive_allocation", STEPS),
+    not_yet("test_exec use_interactive_step", STEPS),
+    not_yet("enable_nss_slurm disable_send_gids", "hosts without a user directory"),
+    not_yet("slurmstepd_memlock slurmstepd_memlock_all", "locking the supervisor in memory"),
+    not_yet("ulimit_pam_adopt", PAM),
+];
+
+pub static PRIORITY_TYPES: Rows = &[
+    works("basic", |c, _| put(&mut c.scheduling.priority.multifactor, false)),
+    works("multifactor", |c, _| put(&mut c.scheduling.priority.multifactor, true)),
+];
+
+pub static PRIVATE_DATA: Rows = &[
+    not_yet("accounts", ACCOUNTS).stored(|c: &mut Config, _| put(&mut c.controller.private.accounts, true)),
+    not_yet("events", ACCOUNTS).stored(|c: &mut Config, _| put(&mut c.controller.private.events, true)),
+    works("jobs job", |c, _| put(&mut c.controller.private.jobs, true)),
+    works("nodes node", |c, _| put(&mut c.controller.private.nodes, true)),
+    works("partitions partition", |c, _| put(&mut c.controller.private.partitions, true)),
+    not_yet("reservations", RESERVATIONS).stored(|c: &mut Config, _| put(&mut c.controller.private.reservations, true)),
+    not_yet("usage", ACCOUNTS).stored(|c: &mut Config, _| put(&mut c.controller.private.usage, true)),
+    not_yet("users", ACCOUNTS).stored(|c: &mut Config, _| put(&mut c.controller.private.users, true)),
+    holds("none"),
+    retired("cloud"),
+];
+
+pub static PROCTRACK_TYPES: Rows = &[not_yet("cgroup", CGROUPS), holds("linuxproc"), holds("pgid")];
+
+pub static SCHEDULER: Rows = &[
+    works("max_array_tasks", |c, v| put(&mut c.jobs.max_array_tasks, Some(number(v)?))),
+    works("max_script_size", |c, v| put(&mut c.jobs.max_script_bytes, within(v, 1..=limits::SCRIPT_BYTES as u32)?)),
+    works("requeue_delay", |c, v| put(&mut c.jobs.requeue_delay, Some(seconds(v)?))),
+    works("kill_invalid_depend", |c, _| put(&mut c.jobs.kill_invalid_dependency, true)),
+    no_effect("batch_sched_delay defer defer_batch sched_interval sched_max_job_start sched_min_interval", EVENTS),
+    no_effect("bf_continue bf_interval bf_max_job_start bf_max_time", EVENTS),
+    no_effect("bf_yield_interval bf_yield_rpc_cnt bf_yield_sleep", EVENTS),
+    no_effect("build_queue_timeout correspond_after_task_cnt max_rpc_cnt max_sched_time", EVENTS),
+    no_effect("bf_max_job_array_resv bf_max_job_test bf_node_space_size", WHOLE_QUEUE),
+    no_effect("default_queue_depth partition_job_depth", WHOLE_QUEUE),
+    no_effect("max_submit_line_size", "one limit covers all that describes a job"),
+    not_yet("bf_busy_nodes bf_licenses bf_one_resv_per_job bf_running_job_reserve", PLANNING),
+    not_yet("bf_job_part_count_reserve bf_min_age_reserve bf_min_prio_reserve", PLANNING),
+    not_yet("bf_max_job_assoc bf_max_job_part bf_max_job_user bf_max_job_user_part", PLANNING),
+    not_yet("bf_resolution bf_window bf_window_linear", PLANNING),
+    not_yet("pack_serial_at_end reduce_completing_frag time_min_as_soft_limit", PLANNING),
+    not_yet("allow_zero_lic ignore_constraint_validation ignore_prefer_validation", "accepting jobs that cannot run"),
+    not_yet("assoc_limit_stop", ACCOUNTS),
+    not_yet("bb_array_stage_cnt", BURST_BUFFERS),
+    not_yet("bf_allow_magnetic_slot", RESERVATIONS),
+    not_yet("bf_hetjob_immediate bf_hetjob_prio disable_hetjob_steps enable_hetjob_steps whole_hetjob", HETEROGENEOUS),
+    not_yet("bf_topopt_enable bf_topopt_iterations max_switch_wait", TOPOLOGY),
+    not_yet("delay_boot requeue_on_resume_failure salloc_wait_nodes sbatch_wait_nodes", POWER),
+    not_yet("disable_job_shrink", "resizing running jobs"),
+    not_yet("enable_user_top", "scontrol top"),
+    not_yet("extra_constraints", "constraints on a node's Extra field"),
+    not_yet("Ignore_NUMA spec_cores_first", BINDING),
+    not_yet("no_backup_scheduling", FAILOVER),
+    not_yet("nohold_on_prolog_fail", HOOKS),
+    not_yet("step_retry_count step_retry_time", STEPS),
+];
+
+const WHOLE_QUEUE: &str = "every waiting job is considered";
+
+pub static SCHEDULER_TYPES: Rows = &[
+    works("backfill", |c, _| put(&mut c.scheduling.backfill, true)),
+    works("builtin", |c, _| put(&mut c.scheduling.backfill, false)),
+    refused("wiki wiki2 hold", "outside schedulers cannot be attached; write sched/backfill"),
+];
+
+/// The consumable resources, with whether memory is one.
+pub const CONSUMABLES: Words<(Unit, bool)> = &[
+    ("CR_CPU", (Unit::Cpu, false)),
+    ("CR_CPU_MEMORY", (Unit::Cpu, true)),
+    ("CR_CORE", (Unit::Core, false)),
+    ("CR_CORE_MEMORY", (Unit::Core, true)),
+    ("CR_SOCKET", (Unit::Socket, false)),
+    ("CR_SOCKET_MEMORY", (Unit::Socket, true)),
+    ("CR_MEMORY", (Unit::Node, true)),
+];
+
+pub static SELECT: Rows = &[
+    works("CR_CPU CR_CPU_Memory CR_Core CR_Core_Memory CR_Socket CR_Socket_Memory CR_Memory", set_consumable),
+    works("CR_ONE_TASK_PER_CORE", |c, _| put(&mut c.scheduling.select.one_task_per_core, true)),
+    works("CR_CORE_DEFAULT_DIST_BLOCK", |c, _| put(&mut c.scheduling.select.block_cores, true)),
+    works("CR_LLN", |c, _| put(&mut c.scheduling.select.least_loaded, true)),
+    works("CR_Pack_Nodes", |c, _| put(&mut c.scheduling.select.pack_nodes, true)),
+    not_yet("LL_SHARED_GRES MULTIPLE_SHARING_GRES_PJ ENFORCE_BINDING_GRES ONE_TASK_PER_SHARING_GRES", GPU_DETAIL),
+    not_yet("CR_NO_DIST_TOPO_BLOCK", TOPOLOGY),
+];
+
+/// `SelectType` is applied first, and `select/linear` gives whole nodes whatever follows.
+fn set_consumable(config: &mut Config, word: &str) -> Result<(), BadValue> {
+    let select = &mut config.scheduling.select;
+    let (unit, memory) = value::word(word, CONSUMABLES)?;
+    select.memory = memory;
+    match (select.unit, unit) {
+        (Unit::Node, _) => {}
+        (_, Unit::Node) => select.unit = Unit::Cpu,
+        _ => select.unit = unit,
+    }
+    Ok(())
+}
+
+pub fn select_parameters(select: Select) -> String {
+    let consumable = value::name_of((select.unit, select.memory), CONSUMABLES);
+    let words = [
+        (!consumable.is_empty(), &*consumable),
+        (select.one_task_per_core, "CR_ONE_TASK_PER_CORE"),
+        (select.block_cores, "CR_CORE_DEFAULT_DIST_BLOCK"),
+        (select.least_loaded, "CR_LLN"),
+        (select.pack_nodes, "CR_PACK_NODES"),
+    ];
+    let list = itertools::join(words.iter().filter(|word| word.0).map(|word| word.1), ",");
+    if list.is_empty() { "NONE".into() } else { list }
+}
+
+pub static SELECT_TYPES: Rows = &[
+    works("cons_tres cons_res", |c, _| put(&mut c.scheduling.select, Select { memory: true, ..Select::default() })),
+    works("linear", |c, _| put(&mut c.scheduling.select, Select { unit: Unit::Node, ..Select::default() })),
+    refused("bluegene cray cray_aries serial", "Slurm has retired it; write select/cons_tres"),
+];
+
+pub static STORE_FLAGS: Rows = &[
+    holds("job_comment"),
+    works("job_env", |c, _| put(&mut c.accounting.store_environment, true)),
+    holds("job_extra"),
+    works("job_script", |c, _| put(&mut c.accounting.store_script, true)),
+    not_yet("no_stdio", "leaving output paths out of the history"),
+];
+
+pub static TASK_PLUGINS: Rows = &[not_yet("affinity", BINDING), not_yet("cgroup", CGROUPS), holds("none")];
+
+pub static TOPOLOGIES: Rows = &[
+    holds("flat default none"),
+    not_yet("tree", TOPOLOGY),
+    not_yet("block", TOPOLOGY),
+    not_yet("ring", TOPOLOGY),
+    not_yet("torus3d 3d_torus", TOPOLOGY),
+];

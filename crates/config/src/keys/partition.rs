@@ -1,0 +1,220 @@
+//! The keys of a `PartitionName` line, which `scontrol update` takes too.
+
+use drover_model::config::Select;
+use drover_model::partition::{Oversubscribe, Partition, PartitionState, PreemptMode, ResourceDefaults};
+use drover_model::shape::Memory;
+use drover_model::{BadValue, Text, TimeLimit, hostlist};
+use itertools::Itertools;
+
+use super::feature::*;
+use super::options::CONSUMABLES;
+use crate::key::{Key, Set, not_yet, put};
+use crate::value::{self, Words, YES_NO, limit, list, memory, name_of, number, optional, seconds, within, word, yes};
+
+/// Fixes the type, which a row's closures need before the calls that follow them.
+const fn works(names: &'static str, set: Set<Partition>) -> Key<Partition> {
+    crate::key::works(names, set)
+}
+
+#[rustfmt::skip]
+pub static KEYS: &[Key<Partition>] = &[
+    works("PartitionName", |p, v| put(&mut p.name, value::name(v)?)).shown(|p| text(&p.name)),
+    works("AllowGroups", |p, v| put(&mut p.allow_groups, allowed(v))).default("ALL").shown(|p| all_or(&p.allow_groups)),
+    works("AllowAccounts", |p, v| put(&mut p.allow_accounts, allowed(v))).default("ALL").shown(|p| all_or(&p.allow_accounts)),
+    works("DenyAccounts", |p, v| put(&mut p.deny_accounts, list(v))).shown(|p| joined(&p.deny_accounts)),
+    works("AllowQos", |p, v| put(&mut p.allow_qos, allowed(v))).default("ALL").shown(|p| all_or(&p.allow_qos)),
+    works("DenyQos", |p, v| put(&mut p.deny_qos, list(v))).shown(|p| joined(&p.deny_qos)),
+    works("AllocNodes", |p, v| put(&mut p.submit_hosts, hostlist::expand(v).map(|_| allowed(v).map(|_| v.into()))?)).default("ALL").shown(|p| or(&p.submit_hosts, "ALL")),
+    works("Alternate", |p, v| put(&mut p.alternate, optional(v).filter(|name| *name != "NONE"))).shown(|p| p.alternate.as_ref().and_then(text)),
+    works("Default", |p, v| put(&mut p.default, yes(v)?)).default("NO").shown(|p| flag(p.default)),
+    not_yet("QoS", ACCOUNTS).stored(|p: &mut Partition, v| put(&mut p.qos, optional(v))).shown(|p| or(&p.qos, "N/A")),
+    works("DefaultTime", |p, v| put(&mut p.default_time, time_or_none(v)?)).shown(|p| or(&p.default_time, "NONE")),
+    works("DisableRootJobs", |p, v| put(&mut p.disable_root_jobs, Some(yes(v)?))).shown(|p| flag(p.disable_root_jobs == Some(true))),
+    works("Exclusive", set_exclusive).default("NO").shown(exclusive),
+    not_yet("GraceTime", PREEMPTION).stored(|p: &mut Partition, v| put(&mut p.grace_time, seconds(v)?)).default("0").shown(|p| text(p.grace_time.0)),
+    works("Hidden", |p, v| put(&mut p.hidden, yes(v)?)).default("NO").shown(|p| flag(p.hidden)),
+    works("MaxNodes", |p, v| put(&mut p.max_nodes, limit(v)?)).default("UNLIMITED").shown(|p| or(&p.max_nodes, "UNLIMITED")),
+    works("MaxTime", |p, v| put(&mut p.max_time, TimeLimit::parse(v)?)).default("UNLIMITED").shown(|p| text(p.max_time)),
+    works("MinNodes", |p, v| put(&mut p.min_nodes, number(v)?)).default("0").shown(|p| text(p.min_nodes)),
+    works("LLN", |p, v| put(&mut p.least_loaded, yes(v)?)).default("NO").shown(|p| flag(p.least_loaded)),
+    works("MaxCPUsPerNode", |p, v| put(&mut p.max_cpus_per_node, limit(v)?)).default("UNLIMITED").shown(|p| or(&p.max_cpus_per_node, "UNLIMITED")),
+    works("MaxCPUsPerSocket", |p, v| put(&mut p.max_cpus_per_socket, limit(v)?)).default("UNLIMITED").shown(|p| or(&p.max_cpus_per_socket, "UNLIMITED")),
+    works("Nodes", |p, v| put(&mut p.nodes, v.into())).shown(|p| or(&optional(&p.nodes), "(null)")),
+    works("PriorityJobFactor", |p, v| put(&mut p.priority_job_factor, priority(v)?)).default("1").shown(|p| text(p.priority_job_factor)),
+    works("PriorityTier", |p, v| put(&mut p.priority_tier, priority(v)?)).default("1").shown(|p| text(p.priority_tier)),
+    works("RootOnly", |p, v| put(&mut p.root_only, yes(v)?)).default("NO").shown(|p| flag(p.root_only)),
+    not_yet("ReqResv", RESERVATIONS).stored(|p: &mut Partition, v| put(&mut p.needs_reservation, yes(v)?)).default("NO").shown(|p| flag(p.needs_reservation)),
+    works("OverSubscribe Shared", set_oversubscribe).default("NO").shown(oversubscribe),
+    works("OverTimeLimit", |p, v| put(&mut p.over_time_limit, time_or_none(v)?)).shown(over_time_limit),
+    not_yet("PreemptMode", PREEMPTION).stored(|p: &mut Partition, v| put(&mut p.preempt_mode, Some(preempt_mode(v)?))).shown(|p| text(name_of(p.preempt_mode.unwrap_or_default(), PREEMPT_MODES))),
+    works("State", |p, v| put(&mut p.state, word(v, STATES)?)).default("UP").shown(|p| text(name_of(p.state, STATES))),
+    works("SelectTypeParameters", set_select).shown(|p| or(&p.select.map(|select| name_of((select.unit, select.memory), CONSUMABLES)), "NONE")),
+    works("JobDefaults", |p, v| set_job_defaults(&mut p.defaults, v)).shown(|p| job_defaults(&p.defaults)),
+    works("DefCpuPerGPU", |p, v| put(&mut p.defaults.cpus_per_gpu, Some(number(v)?).filter(|&cpus| cpus > 0))),
+    works("DefMemPerCPU", |p, v| put(&mut p.defaults.memory, memory(v)?.map(Memory::PerCpu))).shown(|p| per_cpu(p.defaults.memory)),
+    works("DefMemPerGPU", |p, v| put(&mut p.defaults.memory_per_gpu, memory(v)?)),
+    works("DefMemPerNode", |p, v| put(&mut p.defaults.memory, memory(v)?.map(Memory::PerNode))).shown(|p| per_node(p.defaults.memory)),
+    works("MaxMemPerCPU", |p, v| put(&mut p.defaults.max_memory, memory(v)?.map(Memory::PerCpu))).shown(|p| per_cpu(p.defaults.max_memory)),
+    works("MaxMemPerNode", |p, v| put(&mut p.defaults.max_memory, memory(v)?.map(Memory::PerNode))).shown(|p| per_node(p.defaults.max_memory)),
+    not_yet("TRESBillingWeights", ACCOUNTS).stored(|p: &mut Partition, v| put(&mut p.billing_weights, optional(v))).shown(|p| p.billing_weights.as_ref().and_then(text)),
+    not_yet("CpuBind", BINDING),
+    not_yet("PowerDownOnIdle", POWER),
+    not_yet("ResumeTimeout", POWER),
+    not_yet("SuspendTime", POWER),
+    not_yet("SuspendTimeout", POWER),
+    not_yet("Topology", TOPOLOGY),
+
+    // Keys that Slurm's manual no longer lists.
+    works("ExclusiveUser", |p, v| put(&mut p.exclusive_user, yes(v)?)),
+    not_yet("ExclusiveTopo", TOPOLOGY),
+    works("Priority", |p, v| priority(v).map(|both| (p.priority_tier, p.priority_job_factor) = (both, both))),
+];
+
+const STATES: Words<PartitionState> = &[
+    ("UP", PartitionState::Up),
+    ("DOWN", PartitionState::Down),
+    ("DRAIN", PartitionState::Drain),
+    ("INACTIVE", PartitionState::Inactive),
+];
+
+const PREEMPT_MODES: Words<PreemptMode> = &[
+    ("OFF", PreemptMode::Off),
+    ("CANCEL", PreemptMode::Cancel),
+    ("REQUEUE", PreemptMode::Requeue),
+    ("SUSPEND", PreemptMode::Suspend),
+    ("GANG", PreemptMode::Off),
+    ("PRIORITY", PreemptMode::Off),
+    ("WITHIN", PreemptMode::Off),
+];
+
+/// The jobs that share a CPU where `YES` or `FORCE` names no count.
+const SHARERS: &str = "4";
+
+fn text(value: impl ToString) -> Option<String> {
+    Some(value.to_string())
+}
+
+fn or(value: &Option<impl ToString>, unset: &str) -> Option<String> {
+    Some(value.as_ref().map_or(unset.into(), ToString::to_string))
+}
+
+fn flag(value: bool) -> Option<String> {
+    Some(name_of(value, YES_NO))
+}
+
+fn joined(names: &[Text]) -> Option<String> {
+    (!names.is_empty()).then(|| names.join(","))
+}
+
+fn all_or(names: &Option<Vec<Text>>) -> Option<String> {
+    or(&names.as_deref().and_then(joined), "ALL")
+}
+
+fn allowed(text: &str) -> Option<Vec<Text>> {
+    Some(list(text)).filter(|names| !names.is_empty() && !text.eq_ignore_ascii_case("ALL"))
+}
+
+fn priority(text: &str) -> Result<u16, BadValue> {
+    within(text, 0..=65533)
+}
+
+fn time_or_none(text: &str) -> Result<Option<TimeLimit>, BadValue> {
+    if text.eq_ignore_ascii_case("NONE") { Ok(None) } else { TimeLimit::parse(text).map(Some) }
+}
+
+fn over_time_limit(partition: &Partition) -> Option<String> {
+    match partition.over_time_limit {
+        Some(TimeLimit::Minutes(minutes)) => text(minutes),
+        other => or(&other, "NONE"),
+    }
+}
+
+/// The one word of the list that says what happens to a preempted job.
+pub fn preempt_mode(list: &str) -> Result<PreemptMode, BadValue> {
+    let modes: Vec<_> = value::items(list).map(|item| word(item, PREEMPT_MODES)).try_collect()?;
+    Ok(modes.into_iter().find(|&mode| mode != PreemptMode::Off).unwrap_or_default())
+}
+
+pub fn per_cpu(memory: Option<Memory>) -> Option<String> {
+    if let Some(Memory::PerCpu(size)) = memory { text(size.0) } else { None }
+}
+
+pub fn per_node(memory: Option<Memory>) -> Option<String> {
+    match memory {
+        Some(Memory::PerNode(size)) => text(size.0),
+        Some(_) => None,
+        None => text("UNLIMITED"),
+    }
+}
+
+pub fn job_defaults(defaults: &ResourceDefaults) -> Option<String> {
+    let cpus = defaults.cpus_per_gpu.map(|cpus| format!("DefCpuPerGPU={cpus}"));
+    let memory = defaults.memory_per_gpu.map(|size| format!("DefMemPerGPU={}", size.0));
+    or(&optional(&cpus.into_iter().chain(memory).join(",")), "(null)")
+}
+
+pub fn set_job_defaults(defaults: &mut ResourceDefaults, list: &str) -> Result<(), BadValue> {
+    (defaults.cpus_per_gpu, defaults.memory_per_gpu) = (None, None);
+    for item in value::items(list) {
+        match item.to_lowercase().split_once('=') {
+            Some(("defcpupergpu", cpus)) => defaults.cpus_per_gpu = Some(number(cpus)?).filter(|&cpus| cpus > 0),
+            Some(("defmempergpu", size)) => defaults.memory_per_gpu = memory(size)?,
+            _ => return Err(BadValue::new(item, "write DefCpuPerGPU=COUNT, DefMemPerGPU=SIZE or both")),
+        }
+    }
+    Ok(())
+}
+
+fn set_select(partition: &mut Partition, text: &str) -> Result<(), BadValue> {
+    if text.eq_ignore_ascii_case("NONE") {
+        return put(&mut partition.select, None);
+    }
+    let (unit, memory) = word(text, &CONSUMABLES[2..6])?;
+    put(&mut partition.select, Some(Select { unit, memory, ..Select::default() }))
+}
+
+/// `TOPO` takes whole nodes, which is all that it means without a topology.
+fn set_exclusive(partition: &mut Partition, text: &str) -> Result<(), BadValue> {
+    const NODE_AND_USER: Words<(bool, bool)> = &[
+        ("NO", (false, false)),
+        ("NONE", (false, false)),
+        ("NODE", (true, false)),
+        ("USER", (false, true)),
+        ("TOPO", (true, false)),
+    ];
+    let (node, user) = word(text, NODE_AND_USER)?;
+    if node {
+        partition.oversubscribe = Oversubscribe::Exclusive;
+    } else if partition.oversubscribe == Oversubscribe::Exclusive {
+        partition.oversubscribe = Oversubscribe::No;
+    }
+    put(&mut partition.exclusive_user, user)
+}
+
+fn exclusive(partition: &Partition) -> Option<String> {
+    match partition.oversubscribe {
+        Oversubscribe::Exclusive => text("NODE"),
+        _ => text(if partition.exclusive_user { "USER" } else { "NO" }),
+    }
+}
+
+fn set_oversubscribe(partition: &mut Partition, text: &str) -> Result<(), BadValue> {
+    let (mode, sharers) = text.split_once(':').unwrap_or((text, SHARERS));
+    let sharers = within(sharers, 1..=32767)?;
+    partition.oversubscribe = match &*mode.to_uppercase() {
+        "NO" => Oversubscribe::No,
+        "YES" => Oversubscribe::Yes(sharers),
+        "FORCE" => Oversubscribe::Force(sharers),
+        "EXCLUSIVE" => Oversubscribe::Exclusive,
+        _ => return Err(BadValue::new(text, "write NO, YES[:COUNT], FORCE[:COUNT] or EXCLUSIVE")),
+    };
+    Ok(())
+}
+
+fn oversubscribe(partition: &Partition) -> Option<String> {
+    match partition.oversubscribe {
+        Oversubscribe::No | Oversubscribe::Exclusive => text("NO"),
+        Oversubscribe::Yes(sharers) => Some(format!("YES:{sharers}")),
+        Oversubscribe::Force(sharers) => Some(format!("FORCE:{sharers}")),
+    }
+}
