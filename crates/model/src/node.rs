@@ -226,6 +226,11 @@ impl NodeConfig {
 }
 
 impl NodeKind {
+    /// The CPUs that jobs may have.
+    pub fn effective_cpus(&self) -> u32 {
+        self.hardware.cpus.saturating_sub(self.reserved_cpus.len() as u32)
+    }
+
     pub fn active_features(&self) -> &[Text] {
         self.active_features.as_ref().unwrap_or(&self.features)
     }

@@ -246,6 +246,11 @@ pub struct NodeOrder {
     pub hostnames: Option<Text>,
 }
 
+impl NodeOrder {
+    /// The `resume_after` that takes an earlier one back.
+    pub const NEVER: Seconds = Seconds(u64::MAX);
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 #[cbor(index_only)]
 pub enum NodeAction {

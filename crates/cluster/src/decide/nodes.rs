@@ -167,8 +167,8 @@ impl Decision<'_> {
             }
         }
         if order.state.is_some() || order.resume_after.is_some() {
-            node.resume_at =
-                order.resume_after.filter(|_| node.down || node.drain.is_some()).map(|after| self.now + after);
+            let after = order.resume_after.filter(|&after| after != NodeOrder::NEVER);
+            node.resume_at = after.filter(|_| node.down || node.drain.is_some()).map(|after| self.now + after);
         }
         Ok(())
     }
