@@ -1,0 +1,8 @@
+//! Scenarios and properties of the pure core.
+
+mod arrays;
+mod dependencies;
+mod jobs;
+mod nodes;
+mod properties;
+mod world;

@@ -1,0 +1,67 @@
+//! Nodes that fall silent, restart or leave the config.
+
+use drover_model::order::{NodeAction, NodeOrder, PartitionOrder};
+use drover_model::run::Instruction;
+use drover_model::{TimeLimit, Uid};
+
+use crate::world::{N1, World, batch, config};
+
+fn running() -> World {
+    let mut world = World::new("ReturnToService=2\nSlurmdTimeout=7200");
+    world.submit(batch());
+    world.schedule();
+    world.instructions();
+    world.decide(|decision| decision.links_dropped());
+    world
+}
+
+#[test]
+fn a_launch_is_repeated_only_if_it_never_reached_the_node() {
+    let mut world = running();
+    world.register(N1, "first", &[world.job("1").run_id()]);
+    assert_eq!(world.instructions(), []);
+    world.register(N1, "first", &[]);
+    assert!(matches!(world.instructions()[..], [Instruction::Launch(_)]));
+    world.register(N1, "second", &[]);
+    assert_eq!((world.picture().as_str(), world.job("1").attempt), ("1 PD", 1));
+}
+
+#[test]
+fn a_job_that_ended_in_time_while_its_node_was_silent_is_no_timeout() {
+    let mut world = running();
+    world.wait(4000);
+    world.register(N1, "first", &[world.job("1").run_id()]);
+    world.exit("1", 0);
+    assert_eq!(world.picture(), "1 CD");
+}
+
+#[test]
+fn a_silent_node_goes_down_and_returns_but_an_admins_word_stands() {
+    let mut world = running();
+    world.wait(7200);
+    assert!(world.state.node(N1).unwrap().down);
+    assert_eq!(world.picture(), "1 PD");
+    world.register(N1, "first", &[]);
+    assert!(world.state.node(N1).unwrap().takes_jobs());
+    let down = NodeOrder {
+        nodes: "n1".into(),
+        state: Some(NodeAction::Down),
+        reason: Some("fan".into()),
+        ..NodeOrder::default()
+    };
+    world.decide(|decision| decision.order_nodes(&down, Uid::ROOT)).unwrap();
+    world.register(N1, "first", &[]);
+    assert!(world.state.node(N1).unwrap().down);
+}
+
+#[test]
+fn a_run_time_change_lasts_until_the_file_changes_that_setting() {
+    let mut world = World::new("PartitionName=side Nodes=n1 MaxTime=5");
+    let order = PartitionOrder::Update { name: "side".into(), settings: vec![("maxtime".into(), "9".into())] };
+    world.decide(|decision| decision.order_partition(&order, Uid::ROOT)).unwrap();
+    let limits = ["Nodes=n2 MaxTime=5", "Nodes=n2 MaxTime=6"].map(|line| {
+        world.decide(|decision| decision.configure(config(&format!("PartitionName=side {line}"))));
+        world.state.partition("side").unwrap().max_time
+    });
+    assert_eq!(limits, [TimeLimit::Minutes(9), TimeLimit::Minutes(6)]);
+}
