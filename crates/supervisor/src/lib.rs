@@ -1,1 +1,22 @@
 //! One job's processes on one node.
+//!
+//! A supervisor is the parent of one step's tasks; a batch script is a step of one task. The agent starts one
+//! [`Nursery`], a small process that forks supervisors, and each supervisor runs one step after another. It outlives
+//! the agent, which finds it again through its [`Folder`] in the spool.
+
+mod family;
+mod folder;
+mod last_line;
+mod login;
+mod nursery;
+pub mod protocol;
+mod recipe;
+mod script;
+mod serve;
+mod spawn;
+mod step;
+mod system;
+mod usage;
+
+pub use folder::Folder;
+pub use nursery::{Nursery, main};

@@ -1,0 +1,71 @@
+//! A supervisor's folder in the spool: its socket, its record and its script.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+
+use drover_wire::{frame, socket};
+
+use crate::protocol::Record;
+
+const SOCKET: &str = "socket";
+const RECORD: &str = "record";
+/// Scripts look for this name in `$0` to learn whether they run as a job.
+const SCRIPT: &str = "slurm_script";
+
+#[derive(Clone, Debug)]
+pub struct Folder(PathBuf);
+
+impl Folder {
+    /// The path is absolute.
+    pub fn at(path: PathBuf) -> Folder {
+        Folder(path)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Makes the folder, and both ends of its socket. The socket is there before its supervisor, so that a later agent
+    /// always waits in line behind whatever an earlier one has sent.
+    pub(crate) fn create(&self) -> io::Result<(UnixListener, UnixStream)> {
+        DirBuilder::new().mode(0o700).create(&self.0)?;
+        let ends = socket::at(&self.0, SOCKET.as_ref(), |socket| {
+            let listener = UnixListener::bind(&socket)?;
+            fs::set_permissions(&socket, Permissions::from_mode(0o600))?;
+            Ok((listener, UnixStream::connect(socket)?))
+        })?;
+        // Only now may users pass through, on the way to their scripts.
+        fs::set_permissions(&self.0, Permissions::from_mode(0o711))?;
+        Ok(ends)
+    }
+
+    /// Reaches the supervisor, which greets the caller with its record, unless it is gone.
+    pub fn connect(&self) -> io::Result<UnixStream> {
+        socket::at(&self.0, SOCKET.as_ref(), UnixStream::connect)
+    }
+
+    /// The record as the supervisor last wrote it.
+    pub fn record(&self) -> io::Result<Record> {
+        match fs::read(self.0.join(RECORD)) {
+            Ok(bytes) if bytes.is_empty() => Ok(Record::default()),
+            Ok(bytes) => frame::read(&mut bytes.as_slice()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Record::default()),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn remove(&self) -> io::Result<()> {
+        fs::remove_dir_all(&self.0)
+    }
+
+    pub(crate) fn create_record(&self) -> io::Result<File> {
+        File::options().write(true).create_new(true).mode(0o600).open(self.0.join(RECORD))
+    }
+
+    pub(crate) fn script(&self) -> PathBuf {
+        self.0.join(SCRIPT)
+    }
+}

@@ -1,0 +1,224 @@
+//! Starting a process as the job's user.
+//!
+//! The child borrows the supervisor's memory until it execs, as after `vfork`, which saves copying page tables. Unlike
+//! after `vfork` the supervisor goes on, so a child that hangs on a file system or a FIFO can still be cancelled. The
+//! two then share `errno` and the heap, so the child makes only raw system calls and never allocates.
+#![allow(unsafe_code)]
+
+use std::convert::Infallible;
+use std::ffi::{CStr, c_int, c_void};
+use std::io::{self, IoSlice};
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
+
+use nix::unistd::Pid;
+use syscalls::{Errno, Sysno, syscall};
+
+use crate::recipe::{Identity, Program, Recipe, Stream};
+use crate::system::{Reaped, SIGNAL_SET};
+
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("the raw system calls here take the arguments of 64-bit Linux");
+
+const STACK_BYTES: usize = 64 << 10;
+
+/// What a child was doing when it gave up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Identity,
+    Input,
+    Output,
+    Error,
+    Exec,
+}
+
+const STAGES: [Stage; 5] = [Stage::Identity, Stage::Input, Stage::Output, Stage::Error, Stage::Exec];
+
+/// What the child reads and writes.
+struct Shared {
+    recipe: Recipe,
+    /// Both are lists of addresses that end with a zero. The environment's first two are the child's to fill in.
+    arguments: Vec<usize>,
+    environment: Vec<AtomicUsize>,
+    stage: AtomicUsize,
+    errno: AtomicI32,
+}
+
+/// A started process. Its memory is freed only by [`Child::conclude`], since until then it may be in use.
+pub struct Child {
+    pid: Pid,
+    shared: NonNull<Shared>,
+    stack: ManuallyDrop<Vec<MaybeUninit<u128>>>,
+    freed: bool,
+}
+
+impl Child {
+    pub fn start(recipe: Recipe) -> io::Result<Child> {
+        let (arguments, environment) = recipe.program.as_ref().map_or_else(Default::default, |(program, _)| {
+            let environment = [0, 0].into_iter().chain(program.environment.addresses()).chain([0]);
+            (program.arguments.addresses().chain([0]).collect(), environment.map(AtomicUsize::new).collect())
+        });
+        let shared = Box::new(Shared { recipe, arguments, environment, stage: 0.into(), errno: 0.into() });
+        let shared = NonNull::from(Box::leak(shared));
+        let mut stack = ManuallyDrop::new(Box::new_uninit_slice(STACK_BYTES / size_of::<u128>()).into_vec());
+        let top = stack.as_mut_ptr_range().end;
+        // SAFETY: the stack is aligned and is the child's alone. It and `shared` stay in place until the child is reaped.
+        let pid = unsafe { libc::clone(begin, top.cast(), libc::CLONE_VM | libc::SIGCHLD, shared.as_ptr().cast()) };
+        let mut child = Child { pid: Pid::from_raw(pid), shared, stack, freed: false };
+        if pid < 0 {
+            let error = io::Error::last_os_error();
+            child.free();
+            return Err(error);
+        }
+        Ok(child)
+    }
+
+    /// `None` once it has been concluded.
+    pub fn pid(&self) -> Option<Pid> {
+        (!self.freed).then_some(self.pid)
+    }
+
+    /// If `reaped` is this child, says whether it came to run its program.
+    pub fn conclude(&mut self, reaped: &Reaped) -> Option<Result<(), (Stage, nix::Error)>> {
+        self.pid().filter(|&pid| pid == reaped.pid())?;
+        let shared = self.free();
+        Some(match shared.errno.into_inner() {
+            0 => Ok(()),
+            errno => Err((STAGES[shared.stage.into_inner()], nix::Error::from_raw(errno))),
+        })
+    }
+
+    /// Called once, when no child uses the memory.
+    fn free(&mut self) -> Box<Shared> {
+        self.freed = true;
+        // SAFETY: the child was reaped or never began, and `freed` keeps this from being done twice.
+        unsafe {
+            ManuallyDrop::drop(&mut self.stack);
+            Box::from_raw(self.shared.as_ptr())
+        }
+    }
+}
+
+/// Makes a system call whose pointers all lead to data that outlives it.
+macro_rules! call {
+    ($name:ident $(, $argument:expr)*) => {
+        // SAFETY: each caller passes pointers into the recipe or its own frame, with their true lengths.
+        unsafe { syscall!(Sysno::$name $(, $argument)*) }
+    };
+}
+
+extern "C" fn begin(shared: *mut c_void) -> c_int {
+    // SAFETY: `Child::start` passes a `Shared`, which the supervisor does not touch until this process is reaped.
+    let shared = unsafe { &*shared.cast::<Shared>() };
+    let Err((stage, errno)) = become_program(shared) else { return 0 };
+    shared.stage.store(stage as usize, Ordering::Release);
+    shared.errno.store(errno.into_raw(), Ordering::Release);
+    1
+}
+
+fn become_program(shared: &Shared) -> Result<(), (Stage, Errno)> {
+    let recipe = &shared.recipe;
+    let during = |stage| move |errno| (stage, errno);
+    detach(recipe).map_err(during(Stage::Identity))?;
+    for (stage, target) in [(Stage::Output, 1), (Stage::Error, 2), (Stage::Input, 0)] {
+        connect(&recipe.streams[target], target).map_err(during(stage))?;
+    }
+    if !recipe.notice.is_empty() {
+        say([recipe.notice.as_bytes()]);
+    }
+    let Some((program, work_dir)) = &recipe.program else { return Ok(()) };
+    if let Err(errno) = call!(chdir, work_dir.as_ptr()) {
+        fall_back("couldn't chdir to `", work_dir.to_bytes(), errno, "going to ");
+        let _ = call!(chdir, c"/tmp".as_ptr());
+    }
+    let Err(errno) = exec(shared, program);
+    Err((Stage::Exec, errno))
+}
+
+/// Leaves the supervisor's session, signal mask and rights behind.
+fn detach(recipe: &Recipe) -> Result<(), Errno> {
+    let no_signals = 0u64;
+    call!(rt_sigprocmask, libc::SIG_SETMASK, &raw const no_signals, 0, SIGNAL_SET)?;
+    call!(setsid)?;
+    call!(umask, recipe.umask)?;
+    if let Some(niceness) = recipe.niceness {
+        // Without root it can only be raised.
+        let _ = call!(setpriority, libc::PRIO_PROCESS, 0, niceness);
+    }
+    if let Some(Identity { uid, gid, groups }) = &recipe.identity {
+        // A user namespace may forbid this even to its root, whose own jobs gain nothing by that.
+        call!(setgroups, groups.len(), groups.as_ptr()).or_else(|errno| if *uid == 0 { Ok(0) } else { Err(errno) })?;
+        // Unlike `setresuid`, these refuse an id of -1 and do not leave root's in place.
+        call!(setgid, *gid)?;
+        call!(setuid, *uid)?;
+    }
+    call!(prctl, libc::PR_SET_PDEATHSIG, libc::SIGKILL).map(drop)
+}
+
+fn connect(stream: &Stream, target: usize) -> Result<(), Errno> {
+    let source = match stream {
+        Stream::Inherited => return Ok(()),
+        Stream::Descriptor(source) => *source as usize,
+        Stream::File(path, flags) => {
+            let open = || call!(openat, libc::AT_FDCWD, path.as_ptr(), flags | libc::O_CLOEXEC | libc::O_NOCTTY, 0o666);
+            match open() {
+                Err(Errno::ENOENT) if flags & libc::O_CREAT != 0 => make_parents(path).and_then(|()| open())?,
+                opened => opened?,
+            }
+        }
+    };
+    call!(dup3, source, target, 0).map(drop)
+}
+
+fn make_parents(path: &CStr) -> Result<(), Errno> {
+    let mut prefix = [0u8; libc::PATH_MAX as usize];
+    for (length, &byte) in path.to_bytes().iter().enumerate().take(prefix.len() - 1) {
+        if byte == b'/' && length > 0 {
+            match call!(mkdirat, libc::AT_FDCWD, prefix.as_ptr(), 0o777) {
+                Ok(_) | Err(Errno::EEXIST) => {}
+                Err(errno) => return Err(errno),
+            }
+        }
+        prefix[length] = byte;
+    }
+    Ok(())
+}
+
+fn exec(shared: &Shared, program: &Program) -> Result<Infallible, Errno> {
+    let mut pid_entry = [0u8; 32];
+    let _ = io::Write::write_fmt(&mut &mut pid_entry[..], format_args!("SLURM_TASK_PID={}", call!(getpid)?));
+    let temporary = program.temporary.as_deref().filter(|entry| is_usable(entry)).unwrap_or(c"TMPDIR=/tmp");
+    for (slot, entry) in shared.environment.iter().zip([temporary.as_ptr().cast(), pid_entry.as_ptr()]) {
+        slot.store(entry.expose_provenance(), Ordering::Relaxed);
+    }
+    // Last, so that a low limit cannot fail what comes before.
+    for (resource, limits) in &shared.recipe.limits {
+        call!(prlimit64, 0, *resource, limits.as_ptr(), 0)?;
+    }
+    call!(execve, program.path.as_ptr(), shared.arguments.as_ptr(), shared.environment.as_ptr())?;
+    Err(Errno::ENOEXEC)
+}
+
+/// Makes the folder of a `TMPDIR=` entry, which may exist only on the host where the job was submitted.
+fn is_usable(entry: &CStr) -> bool {
+    let folder = &entry["TMPDIR=".len()..];
+    let usable = match call!(faccessat, libc::AT_FDCWD, folder.as_ptr(), libc::W_OK | libc::X_OK) {
+        Err(Errno::ENOENT) => call!(mkdirat, libc::AT_FDCWD, folder.as_ptr(), 0o700),
+        checked => checked,
+    };
+    usable
+        .inspect_err(|&errno| fall_back("Unable to create TMPDIR `", folder.to_bytes(), errno, "setting TMPDIR to "))
+        .is_ok()
+}
+
+fn fall_back(problem: &str, path: &[u8], errno: Errno, remedy: &str) {
+    let cause = nix::Error::from_raw(errno.into_raw()).desc();
+    let [problem, cause, remedy] = [problem, cause, remedy].map(str::as_bytes);
+    say([b"error: ", problem, path, b"': ", cause, b": ", remedy, b"/tmp instead\n"]);
+}
+
+fn say<const PARTS: usize>(parts: [&[u8]; PARTS]) {
+    let parts = parts.map(IoSlice::new);
+    let _ = call!(writev, libc::STDERR_FILENO, parts.as_ptr(), PARTS);
+}

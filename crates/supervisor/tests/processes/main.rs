@@ -1,0 +1,5 @@
+//! The supervisor, with real processes.
+
+mod bench;
+mod ending;
+mod launch;
