@@ -1,1 +1,80 @@
 //! A node's daemon.
+//!
+//! The agent holds nothing that it could lose: jobs run under supervisors, whose records in the spool folder tell a
+//! restarted agent all that it has to report.
+
+mod machine;
+mod plan;
+mod pool;
+mod runs;
+mod session;
+mod spool;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use anyhow::Context;
+use drover_daemon::process::{self, PidFile};
+use drover_daemon::{Audience, Flag, LocalSocket, Options, Role, Signal, Signals, Uplink, log};
+use drover_model::Text;
+use drover_supervisor::Nursery;
+
+pub use crate::machine::hardware;
+use crate::session::Agent;
+
+const FLAGS: [Flag; 2] = [
+    Flag {
+        short: Some('N'),
+        long: "node",
+        value: Some("NAME"),
+        help: "serve this node, not the one of the host's name",
+    },
+    Flag { short: Some('C'), long: "hardware", value: None, help: "print this machine's line for slurm.conf" },
+];
+
+pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    drover_daemon::run("slurmd", &FLAGS, arguments, |options| {
+        if options.has("hardware") {
+            return Ok(std::io::stdout().write_all(machine::config_line(&process::host_name())?.as_bytes())?);
+        }
+        start(&options)
+    })
+}
+
+fn start(options: &Options) -> anyhow::Result<()> {
+    let name: Text = options.value("node").map_or_else(process::host_name, |name| (*name.to_string_lossy()).into());
+    let contact = drover_config::contact(&options.conf)?;
+    let addresses = contact.hosts.iter().map(|host| host.address.clone()).collect();
+    let uplink = Arc::new(Uplink::new(&options.conf, addresses, contact.port, Role::Node, &name)?);
+    process::detach(options)?;
+    log::configure(&contact.agent_log, &name);
+
+    // Before the limit on open files is raised, which jobs would inherit.
+    let mut program = Command::new("/proc/self/exe");
+    program.arg0("drover").arg("supervisor");
+    let nursery = Nursery::start(program).context("cannot start the process that makes supervisors")?;
+    process::allow_many_files();
+
+    let audience = if nix::unistd::geteuid().is_root() { Audience::Everyone } else { Audience::own_user() };
+    let socket = LocalSocket::bind(&options.conf, &format!("node-{name}"), audience)?;
+    let _pid_file = PidFile::write(process::expand(&contact.agent_pid_file, &name));
+    let agent = Agent { conf: options.conf.clone(), uplink: uplink.clone(), started_at: SystemTime::now().into() };
+    let runtime = process::runtime()?;
+    let result = runtime.block_on(async {
+        let mut signals = Signals::new()?;
+        process::ready(options)?;
+        tracing::info!("slurmd started for node {name} of cluster {}", contact.cluster_name);
+        tokio::select! {
+            () = async { while signals.next().await != Signal::Stop {} } => Ok(()),
+            served = socket.serve(uplink) => served.context("cannot serve the local socket"),
+            served = agent.serve(nursery) => served,
+        }
+    });
+    // A look-up that hangs in the user directory is not waited for.
+    runtime.shutdown_background();
+    result.inspect(|()| tracing::info!("slurmd stops; running jobs go on"))
+}

@@ -1,0 +1,117 @@
+//! The agent's talk with the controller, from one connection to the next.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use drover_daemon::framed::{Reader, Writer};
+use drover_daemon::{Service, Uplink, log};
+use drover_model::{Text, Timestamp};
+use drover_supervisor::Nursery;
+use drover_wire::node::{FromNode, NodeSettings, ToNode};
+use futures_util::FutureExt;
+
+use crate::machine;
+use crate::plan::Site;
+use crate::runs::Runs;
+use crate::spool::Spool;
+
+const AFTER_REFUSAL: Duration = Duration::from_secs(1);
+/// Keeps a controller that hangs up at once from being called in a tight loop.
+const AFTER_HANG_UP: Duration = Duration::from_millis(20);
+
+pub struct Agent {
+    pub conf: PathBuf,
+    pub uplink: Arc<Uplink>,
+    pub started_at: Timestamp,
+}
+
+enum Ending {
+    Shutdown,
+    Broken(String),
+}
+
+impl Agent {
+    /// Returns when the controller says to shut down.
+    pub async fn serve(&self, nursery: Nursery) -> anyhow::Result<()> {
+        let (mut reader, mut writer, site) = self.connect().await;
+        let spool = Spool::open(&site.settings)?;
+        let mut runs = Runs::recover(spool, nursery, site).await.context("cannot take over the spool folder")?;
+        machine::log_containment(&self.conf);
+        loop {
+            self.register(&runs, &mut writer)?;
+            match self.converse(&mut runs, reader, writer).await {
+                Ending::Shutdown => return Ok(()),
+                Ending::Broken(cause) => tracing::warn!("lost the controller: {cause}"),
+            }
+            tokio::time::sleep(AFTER_HANG_UP).await;
+            let site;
+            (reader, writer, site) = self.connect().await;
+            runs.configure(site);
+        }
+    }
+
+    /// Supervisors that have news meanwhile keep it, in their records and in their sockets.
+    async fn connect(&self) -> (Reader, Writer, Site) {
+        let mut logged = String::new();
+        loop {
+            let (mut reader, writer) = self.uplink.connect(Service::Node).await;
+            let (cause, pause) = match reader.receive().await {
+                Ok(ToNode::Configure(settings)) => return (reader, writer, self.site(*settings)),
+                Ok(ToNode::Refused(refusal)) => (refusal.to_string(), AFTER_REFUSAL),
+                Ok(_) => ("it sent no settings".to_owned(), AFTER_REFUSAL),
+                Err(error) => (error.to_string(), AFTER_HANG_UP),
+            };
+            if cause != logged {
+                tracing::error!("the controller did not take this node: {cause}; still trying");
+                logged = cause;
+            }
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    fn site(&self, settings: NodeSettings) -> Site {
+        log::configure(&settings.agent.log, &settings.node.name);
+        tracing::info!("node {} has config version {}", settings.node.name, settings.config_version);
+        Site { settings, conf: self.conf.to_string_lossy().into_owned(), niceness: machine::niceness() }
+    }
+
+    fn register(&self, runs: &Runs, writer: &mut Writer) -> anyhow::Result<()> {
+        let incarnation: Text = runs.incarnation().into();
+        let report = machine::report(&runs.site().settings, &self.conf, incarnation, self.started_at)?;
+        writer.push(&FromNode::Register { report: Box::new(report), known: runs.known() });
+        runs.reports_so_far().for_each(|report| writer.push(&FromNode::Report(report)));
+        Ok(())
+    }
+
+    async fn converse(&self, runs: &mut Runs, mut reader: Reader, mut writer: Writer) -> Ending {
+        // The writer can be empty while TLS still holds bytes, so only a finished flush clears this.
+        let mut unflushed = true;
+        loop {
+            tokio::select! {
+                biased;
+                flushed = writer.flush(), if unflushed => match flushed {
+                    Ok(()) => unflushed = false,
+                    Err(error) => return Ending::Broken(error.to_string()),
+                },
+                () = runs.follow() => {}
+                message = reader.receive() => match message {
+                    Ok(ToNode::Instruction(instruction)) => runs.obey(instruction),
+                    Ok(ToNode::Configure(settings)) => runs.configure(self.site(*settings)),
+                    Ok(ToNode::Ping) => writer.push(&FromNode::Vitals(machine::vitals())),
+                    Ok(ToNode::Shutdown) => return Ending::Shutdown,
+                    Ok(ToNode::Refused(refusal)) => {
+                        tokio::time::sleep(AFTER_REFUSAL).await;
+                        return Ending::Broken(refusal.to_string());
+                    }
+                    Err(error) => return Ending::Broken(error.to_string()),
+                },
+            }
+            // All that has happened goes out in one write.
+            while runs.follow().now_or_never().is_some() {}
+            runs.take_reports().for_each(|report| writer.push(&FromNode::Report(report)));
+            unflushed |= writer.queued() > 0;
+        }
+    }
+}
