@@ -6,5 +6,6 @@ pub mod layout;
 pub mod options;
 pub mod program;
 pub mod rows;
+pub mod scancel;
 pub mod users;
 pub mod values;

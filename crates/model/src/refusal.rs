@@ -37,7 +37,7 @@ macro_rules! codes {
 
         impl Code {
             /// Slurm's words for the same refusal.
-            pub fn phrase(self) -> &'static str {
+            pub const fn phrase(self) -> &'static str {
                 match self { $(Code::$name => $phrase,)* }
             }
         }

@@ -1,0 +1,123 @@
+//! Builds a job's environment from the submitter's, as `--export` and `--export-file` say.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+
+use bstr::ByteSlice;
+use drover_commands::program::Failure;
+use drover_commands::values;
+use drover_model::environment::describes_a_job;
+use drover_model::{BadValue, Bytes, limits};
+
+#[derive(Default)]
+pub struct Exports {
+    /// The items of `--export`, without their quotes. Empty if it was not given, or is `ALL`.
+    items: Vec<Vec<u8>>,
+    file: Vec<u8>,
+}
+
+impl Exports {
+    /// Splits at the commas outside quotes.
+    pub fn choose(&mut self, list: &[u8]) {
+        let (mut items, mut quote) = (vec![Vec::new()], None);
+        for (at, &byte) in list.iter().enumerate() {
+            match (byte, quote) {
+                (b',', None) => items.push(Vec::new()),
+                (b'\'' | b'"', None) if list[at + 1..].contains(&byte) => quote = Some(byte),
+                _ if quote == Some(byte) => quote = None,
+                _ => items.last_mut().into_iter().for_each(|item| item.push(byte)),
+            }
+        }
+        items.retain(|item| !item.is_empty());
+        self.items = items;
+        if self.items.len() == 1 && self.holds("ALL") {
+            self.items.clear();
+        }
+    }
+
+    /// `source` is a path, or the number of an open file.
+    pub fn read_file(&mut self, source: &str) -> Result<(), BadValue> {
+        let path = source.parse::<u16>().map_or_else(|_| source.to_owned(), |number| format!("/dev/fd/{number}"));
+        let contents = values::read_file(path, limits::ENVIRONMENT_BYTES);
+        self.file = contents.map_err(|error| BadValue::new(source, error.to_string()))?;
+        Ok(())
+    }
+
+    /// Whether the job starts from the environment of a login, since the submitter's is held back.
+    pub fn needs_login(&self) -> bool {
+        !self.passes_all() && !self.holds("NIL")
+    }
+
+    /// The environment in its stored form. `own` is what the command adds, which nothing overrides.
+    pub fn environment(&self, inherited: &[(OsString, OsString)], own: &[(&str, &[u8])]) -> Result<Bytes, Failure> {
+        let inherited = inherited.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes()));
+        let nested = inherited.clone().any(|(name, _)| name == b"SLURM_JOB_ID");
+        let stale = |name: &[u8]| nested && (describes_a_job(name) || name == b"SLURM_TRES_BIND");
+        let all = self.passes_all();
+        let passes = |name: &[u8]| {
+            self.items.iter().any(|item| item == name) || (all || name.starts_with(b"SLURM_")) && !stale(name)
+        };
+        let mut variables: BTreeMap<_, _> = inherited.filter(|(name, _)| passes(name)).collect();
+        let assignments = self.file.split_str("\0").chain(self.items.iter().map(Vec::as_slice));
+        variables.extend(assignments.filter_map(|entry| entry.split_once_str("=")));
+        let list = self.items.join(&b',');
+        if !list.is_empty() {
+            variables.insert(b"SLURM_EXPORT_ENV", &list);
+        }
+        variables.extend(own.iter().map(|(name, value)| (name.as_bytes(), *value)));
+
+        let size: usize = variables.iter().map(|(name, value)| name.len() + value.len() + 2).sum();
+        if size > limits::ENVIRONMENT_BYTES {
+            return Err(Failure::new(format_args!(
+                "the environment holds {size} bytes and the limit is {}; choose variables with --export",
+                limits::ENVIRONMENT_BYTES
+            )));
+        }
+        let mut stored = Vec::with_capacity(size);
+        for (name, value) in variables {
+            [name, b"=", value, b"\0"].iter().for_each(|part| stored.extend_from_slice(part));
+        }
+        Ok(stored.into())
+    }
+
+    fn passes_all(&self) -> bool {
+        self.items.is_empty() || self.holds("ALL")
+    }
+
+    fn holds(&self, word: &str) -> bool {
+        self.items.iter().any(|item| item.eq_ignore_ascii_case(word.as_bytes()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn exported(list: &str, file: &str, inherited: &[&str]) -> String {
+        let mut exports = Exports { file: file.into(), ..Exports::default() };
+        exports.choose(list.as_bytes());
+        let inherited: Vec<_> = inherited.iter().map(|name| (name.into(), "old".into())).collect();
+        exports.environment(&inherited, &[]).unwrap().to_string().replace('\0', " ").replace("SLURM_EXPORT_ENV", "E")
+    }
+
+    #[test]
+    fn the_list_chooses_and_overrides() {
+        let inherited = ["A", "B", "SLURM_CONF"];
+        assert_eq!(exported("all", "", &inherited), "A=old B=old SLURM_CONF=old ");
+        assert_eq!(exported("NONE", "", &inherited), "SLURM_CONF=old E=NONE ");
+        assert_eq!(exported("B,C='x,y',D", "", &inherited), "B=old C=x,y SLURM_CONF=old E=B,C=x,y,D ");
+        assert_eq!(exported("A=it's,ALL", "", &inherited), "A=it's B=old SLURM_CONF=old E=A=it's,ALL ");
+    }
+
+    #[test]
+    fn a_file_adds_to_any_choice() {
+        assert_eq!(exported("", "A=a\nb\0C==\0", &["A", "B"]), "A=a\nb B=old C== ");
+        assert_eq!(exported("NIL", "C=c", &["A"]), "C=c E=NIL ");
+    }
+
+    #[test]
+    fn an_outer_job_leaves_nothing_that_describes_it() {
+        assert_eq!(exported("", "", &["A", "SLURM_JOB_ID", "SLURM_NTASKS", "SLURM_TRES_BIND"]), "A=old ");
+    }
+}

@@ -1,0 +1,82 @@
+//! Options that a job's environment carries to the steps that are started in it.
+
+use std::collections::BTreeMap;
+
+use drover_commands::values::{self, choice, label};
+use drover_model::BadValue;
+use drover_model::shape::Per;
+
+use super::{Row, Settings};
+
+const TRES_BIND: &str = "SLURM_TRES_BIND";
+
+pub const ROWS: &[Row] = &[
+    Row::value("hint", "KIND", "compute_bound, memory_bound, multithread or nomultithread", |job, kind| {
+        let kinds = [("compute_bound", true), ("memory_bound", true), ("nomultithread", true), ("multithread", false)];
+        job.one_thread_hinted = choice(kind, &kinds)?;
+        job.carry("SLURM_HINT", kind)
+    })
+    .env("*_HINT SLURM_HINT")
+    .complaint("unrecognized --hint argument"),
+    Row::value("mem-bind", "KIND", "bind the tasks of steps to memory", |job, kind| {
+        let known = ["none", "rank", "local", "sort", "nosort", "prefer", "quiet", "verbose", "map_mem", "mask_mem"];
+        let is_known = |word: &str| known.iter().any(|own| own.starts_with(&word.to_ascii_lowercase()));
+        let mut words = kind.items().filter(|word| !word.starts_with(|first: char| first.is_ascii_digit()));
+        match words.find(|word| !word.split([':', '=']).next().is_some_and(is_known)) {
+            Some(word) => Err(BadValue::new(word, format!("write one of {}", known.join(", ")))),
+            None => job.carry("SLURM_MEM_BIND", kind),
+        }
+    })
+    .env("*_MEM_BIND"),
+    Row::value("gpu-bind", "KIND", "bind the tasks of steps to GPUs", |job, kind| {
+        job.carry(TRES_BIND, &format!("gres/gpu:{}", &**kind))
+    })
+    .env("*_GPU_BIND"),
+    Row::value("tres-bind", "gres/NAME:KIND", "bind the tasks of steps to generic resources", |job, list| {
+        job.carry(TRES_BIND, list)
+    })
+    .env("*_TRES_BIND"),
+    Row::value("cpu-freq", "SPEED", "set SLURM_CPU_FREQ_REQ for steps", |job, speed| {
+        job.carry("SLURM_CPU_FREQ_REQ", speed)
+    })
+    .env("srun:SLURM_CPU_FREQ_REQ"),
+    Row::value("gpu-freq", "SPEED", "set SLURM_GPU_FREQ for steps", |job, speed| job.carry("SLURM_GPU_FREQ", speed))
+        .env("*_GPU_FREQ"),
+    Row::value("acctg-freq", "KIND=SECONDS", "set SLURM_ACCTG_FREQ for steps", |job, list| {
+        job.carry("SLURM_ACCTG_FREQ", list)
+    })
+    .env("*_ACCTG_FREQ"),
+    Row::value("profile", "KINDS", "set SLURM_PROFILE for steps", |job, list| job.carry("SLURM_PROFILE", list))
+        .env("*_PROFILE"),
+    Row::value("network", "TEXT", "keep a network request, and set SLURM_NETWORK", |job, text| {
+        job.labels.network = label(text);
+        job.carry("SLURM_NETWORK", text)
+    })
+    .env("*_NETWORK"),
+    Row::optional("oom-kill-step", "0|1", "set SLURM_OOM_KILL_STEP for steps", |job, answer| {
+        let kill = answer.map_or(Ok(true), |answer| values::yes_or_no(answer))?;
+        job.carry("SLURM_OOM_KILL_STEP", if kill { "1" } else { "0" })
+    })
+    .env("srun:SLURM_OOM_KILL_STEP"),
+];
+
+impl Settings {
+    fn carry(&mut self, variable: &'static str, value: &str) -> Result<(), BadValue> {
+        self.variables.insert(variable, value.to_owned());
+        Ok(())
+    }
+
+    /// GPUs that are asked for per task are bound per task, unless the user chose a binding.
+    pub(super) fn bind_gres_to_tasks(&mut self) {
+        let mut counts = BTreeMap::<&str, u64>::new();
+        let per_task = self.shape.gres.iter().filter(|request| request.per == Per::Task);
+        for request in per_task.filter(|request| request.name == "gpu" || request.name == "shard") {
+            let count = counts.entry(&request.name).or_default();
+            *count = count.saturating_add(request.count);
+        }
+        let bindings: Vec<_> = counts.iter().map(|(name, count)| format!("gres/{name}:per_task:{count}")).collect();
+        if !bindings.is_empty() {
+            self.variables.entry(TRES_BIND).or_insert(bindings.join("+"));
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Hands a submission to the controller and reports what came of it.
+
+use std::io::Write;
+use std::time::Duration;
+
+use drover_commands::clusters;
+use drover_commands::dates::TimeFormat;
+use drover_commands::program::{self, Failure, Output};
+use drover_model::job::Outcome;
+use drover_model::order::Submission;
+use drover_model::{Code, JobId, Refusal, Text};
+use drover_wire::client::Client;
+use drover_wire::request::{Reply, Request};
+
+use crate::options::Settings;
+
+/// A full queue is tried again after 1, 2, 3 and up to this many seconds, two minutes in all.
+const LONGEST_PAUSE: u64 = 15;
+
+pub fn submit(submission: Submission, settings: &Settings, output: &mut Output) -> Result<(), Failure> {
+    submission.hints.iter().filter(|_| !settings.quiet).for_each(program::hint);
+    let (client, cluster, reply) = send(submission, settings).map_err(with_chosen_status)?;
+    let accepted = match reply {
+        Reply::Accepted(accepted) => accepted,
+        Reply::Estimate(job) => {
+            program::say(format_args!(
+                "Job {} to start at {} using {} processors on nodes {} in partition {}",
+                job.id,
+                TimeFormat::from_environment().show(job.start),
+                job.cpus,
+                job.node_list,
+                job.partition
+            ));
+            return Ok(());
+        }
+        _ => return Err(Failure::unexpected_reply()),
+    };
+    let id = accepted.id;
+    if !settings.quiet {
+        accepted.warnings.iter().for_each(program::hint);
+        match (settings.parsable, cluster) {
+            (true, None) => writeln!(output, "{id}")?,
+            (true, Some(cluster)) => writeln!(output, "{id};{cluster}")?,
+            (false, None) => writeln!(output, "Submitted batch job {id}")?,
+            (false, Some(cluster)) => writeln!(output, "Submitted batch job {id} on cluster {cluster}")?,
+        }
+    }
+    if !settings.wait {
+        return Ok(());
+    }
+    output.flush()?;
+    wait(client, id)
+}
+
+/// `SLURM_EXIT_ERROR` lets a script tell a failure of the command from one of the job.
+pub fn with_chosen_status(failure: Failure) -> Failure {
+    match std::env::var("SLURM_EXIT_ERROR").ok().and_then(|status| status.parse().ok()) {
+        Some(status @ 1..) => failure.status(status),
+        _ => failure,
+    }
+}
+
+fn send(submission: Submission, settings: &Settings) -> Result<(Client, Option<Text>, Reply), Failure> {
+    let refused = |refusal| Failure::from(refusal).context("Batch job submission failed");
+    let mut client = Client::connect().map_err(refused)?;
+    let cluster = settings.clusters.as_ref().map(|list| clusters::check(&mut client, list)).transpose()?;
+    let request = if settings.test_only { Request::Estimate } else { Request::Submit }(Box::new(submission));
+    let mut pauses = 1..=LONGEST_PAUSE;
+    loop {
+        match (client.call(&request), pauses.next()) {
+            (Err(refusal @ Refusal { code: Code::QueueFull, .. }), Some(pause)) if !settings.test_only => {
+                if pause == 1 {
+                    program::error(format_args!(
+                        "Slurm temporarily unable to accept job, sleeping and retrying: {refusal}"
+                    ));
+                }
+                std::thread::sleep(Duration::from_secs(pause));
+            }
+            (reply, _) => return Ok((client, cluster, reply.map_err(refused)?)),
+        }
+    }
+}
+
+/// Outlasts any outage of the controller, as the job does.
+fn wait(mut client: Client, id: JobId) -> Result<(), Failure> {
+    let (outcome, exit) = loop {
+        match client.call(&Request::AwaitEnd(id)) {
+            Ok(Reply::Ended { outcome, exit }) => break (outcome, exit),
+            Ok(_) => return Err(Failure::unexpected_reply()),
+            Err(Refusal { code: Code::Unreachable, .. }) => {
+                std::thread::sleep(Duration::from_secs(1));
+                client = Client::connect().unwrap_or(client);
+            }
+            Err(refusal) => return Err(Failure::from(refusal).context(format_args!("waiting for job {id}"))),
+        }
+    };
+    match exit.code {
+        0 if exit.is_success() && outcome == Outcome::Completed => Ok(()),
+        code => Err(Failure::silent(code.max(1))),
+    }
+}
