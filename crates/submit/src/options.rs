@@ -21,6 +21,7 @@ use drover_model::shape::{Per, Shape};
 use drover_model::spec::{Demand, JobSpec, Labels, Policy, Process};
 use drover_model::{BadValue, Bytes, Code, IndexSet, Seconds, Text};
 
+use self::steps::Hint;
 use crate::exports::Exports;
 
 type Row = Opt<Settings>;
@@ -52,7 +53,9 @@ pub struct Settings {
     policy: Policy,
     pub process: Process,
     labels: Labels,
-    one_thread_hinted: bool,
+    hint: Option<Hint>,
+    /// `--extra-node-info` was given.
+    whole_layout: bool,
     switch_wait: Option<Seconds>,
     pub work_dir: Option<PathBuf>,
     pub exports: Exports,
@@ -81,10 +84,9 @@ impl Settings {
 
     /// Works out what follows from several options together.
     pub fn settle(&mut self) -> Result<(), Failure> {
+        self.count_tasks_from_layout();
+        self.follow_hint();
         let shape = &mut self.shape;
-        if self.one_thread_hinted && shape.tasks_per_core.is_none() {
-            shape.threads_per_core.get_or_insert(1);
-        }
         if let Some(switches) = &mut shape.switches {
             switches.max_wait = switches.max_wait.or(self.switch_wait);
         }

@@ -85,14 +85,7 @@ pub const ROWS: &[Row] = &[
     })
     .env("*_SIGNAL"),
     Row::value("mail-type", "EVENTS", "send mail at BEGIN, END, FAIL, ALL and others", |job, list| {
-        let mut events = values::mail_events(list)?;
-        // Scripts often give one event to a line.
-        if !events.is_empty() {
-            events.extend(&job.policy.mail);
-            events.sort_unstable();
-            events.dedup();
-        }
-        set(&mut job.policy.mail, events)
+        set(&mut job.policy.mail, values::mail_events(list)?)
     }),
     Row::value("mail-user", "ADDRESS", "send mail here", |job, user| set(&mut job.policy.mail_user, label(user))),
     Row::value("comment", "TEXT", "keep a comment", |job, text| set(&mut job.labels.comment, label(text))),

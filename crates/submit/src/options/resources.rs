@@ -3,7 +3,7 @@
 use drover_commands::options::Value;
 use drover_commands::values::{self, choice, count, label};
 use drover_model::shape::{GresRequest, Memory, Per, Sharing, Specialized};
-use drover_model::{BadValue, Code, Mebibytes, Seconds};
+use drover_model::{BadValue, Code, IndexSet, Mebibytes, Seconds};
 
 use super::{Row, Settings, set};
 
@@ -201,6 +201,20 @@ const GRES_FLAGS: [&str; 4] =
 /// The job's record does not tell `--gpus-per-node` from `--gres`, so the node cannot set this.
 const GPUS_PER_NODE: &str = "SLURM_GPUS_PER_NODE";
 
+impl Settings {
+    /// Without a task count, a layout on a known number of nodes asks for a task on each of its threads.
+    pub(super) fn count_tasks_from_layout(&mut self) {
+        let shape = &mut self.shape;
+        let counts = [shape.tasks, shape.tasks_per_node, shape.tasks_per_socket, shape.tasks_per_gpu];
+        let levels = [shape.sockets_per_node, shape.cores_per_socket, shape.threads_per_core];
+        let threads = levels.into_iter().flatten().fold(1, u32::saturating_mul);
+        if threads > 1 && counts.iter().all(Option::is_none) {
+            let nodes = shape.nodes.as_ref().map_or(self.whole_layout.then_some(1), IndexSet::only);
+            shape.tasks = nodes.map(|nodes| nodes.saturating_mul(threads));
+        }
+    }
+}
+
 fn cpus_per_task(job: &mut Settings, cpus: &str) -> Result<(), BadValue> {
     job.shape.cpus_per_gpu = None;
     set(&mut job.shape.cpus_per_task, count(cpus)?)
@@ -212,6 +226,7 @@ fn at_least(text: &str) -> Result<Option<u32>, BadValue> {
 }
 
 fn node_layout(job: &mut Settings, layout: &Value) -> Result<(), BadValue> {
+    job.whole_layout = true;
     let shape = &mut job.shape;
     let levels = [&mut shape.sockets_per_node, &mut shape.cores_per_socket, &mut shape.threads_per_core];
     levels.into_iter().zip(layout.splitn(3, ':')).try_for_each(|(level, least)| set(level, at_least(least)?))

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use drover_commands::program;
 use drover_commands::values::{self, choice, label};
 use drover_model::BadValue;
 use drover_model::shape::Per;
@@ -10,10 +11,23 @@ use super::{Row, Settings};
 
 const TRES_BIND: &str = "SLURM_TRES_BIND";
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hint {
+    AllThreads,
+    OneThread,
+    OneCore,
+}
+
+const HINTS: [(&str, Hint); 4] = [
+    ("compute_bound", Hint::OneThread),
+    ("memory_bound", Hint::OneCore),
+    ("multithread", Hint::AllThreads),
+    ("nomultithread", Hint::OneThread),
+];
+
 pub const ROWS: &[Row] = &[
     Row::value("hint", "KIND", "compute_bound, memory_bound, multithread or nomultithread", |job, kind| {
-        let kinds = [("compute_bound", true), ("memory_bound", true), ("nomultithread", true), ("multithread", false)];
-        job.one_thread_hinted = choice(kind, &kinds)?;
+        job.hint = Some(choice(kind, &HINTS)?);
         job.carry("SLURM_HINT", kind)
     })
     .env("*_HINT SLURM_HINT")
@@ -64,6 +78,19 @@ impl Settings {
     fn carry(&mut self, variable: &'static str, value: &str) -> Result<(), BadValue> {
         self.variables.insert(variable, value.to_owned());
         Ok(())
+    }
+
+    /// A hint gives way to the options that say the same more exactly.
+    pub(super) fn follow_hint(&mut self) {
+        let shape = &mut self.shape;
+        let Some(hint) = self.hint else { return };
+        if shape.threads_per_core.or(shape.tasks_per_core).is_some() || self.whole_layout {
+            program::hint("--hint is ignored beside --threads-per-core, --ntasks-per-core or --extra-node-info");
+            self.variables.remove("SLURM_HINT");
+            return;
+        }
+        shape.threads_per_core = (hint != Hint::AllThreads).then_some(1);
+        shape.cores_per_socket = shape.cores_per_socket.or((hint == Hint::OneCore).then_some(1));
     }
 
     /// GPUs that are asked for per task are bound per task, unless the user chose a binding.

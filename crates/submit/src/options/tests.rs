@@ -3,7 +3,6 @@
 use drover_commands::options::Command;
 use drover_model::Mebibytes;
 use drover_model::shape::{Memory, Sharing};
-use drover_model::spec::MailEvent;
 
 use super::*;
 
@@ -55,10 +54,9 @@ fn some_options_imply_others() {
 }
 
 #[test]
-fn mail_types_add_up_until_none() {
-    let mail = |lines| settle(lines).unwrap().policy.mail;
-    assert_eq!(mail(&["--mail-type=END --mail-type=begin"]), [MailEvent::Begin, MailEvent::End]);
-    assert_eq!(mail(&["--mail-type=ALL", "--mail-type=NONE"]), []);
+fn a_layout_on_a_fixed_number_of_nodes_implies_a_task_for_each_thread() {
+    let lines = ["-B 2:2", "-N2 --cores-per-socket=3", "--sockets-per-node=2", "-N1-2 -B2", "-B2 -n1", "-N2 -B1"];
+    assert_eq!(lines.map(|line| settle(&[line]).unwrap().shape.tasks), [Some(4), Some(6), None, None, Some(1), None]);
 }
 
 #[test]

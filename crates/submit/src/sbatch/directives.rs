@@ -161,7 +161,7 @@ mod tests {
     #[test]
     fn quotes_comments_and_blanks_work_as_typed() {
         assert_eq!(read("#SBATCH -J 'a # b'\t-N2 # it's %j\n\n##SBATCH -n1\n#SBATCH"), "job-name=a # b|nodes=2");
-        assert_eq!(read("#SBATCH\u{a0}--time\u{a0}7 --comment=a\\ $b#c -A ''"), "time=7|comment=a $b|account=");
+        assert_eq!(read("#SBATCH\u{a0}--time\u{a0}7 -A '' --comment=a\\ $b#c"), "time=7|account=|comment=a $b");
     }
 
     #[test]
