@@ -52,7 +52,8 @@ pub struct GresShare {
     pub kind: Option<Text>,
     #[n(2)]
     pub count: u64,
-    /// Numbered among the node's devices of this name. Empty for a plain counter.
+    /// Numbered among the node's devices of this name. Empty for a plain counter. For `shard` and `mps`, the one
+    /// GPU that they are parts of.
     #[n(3)]
     pub devices: IndexSet,
 }

@@ -1,6 +1,7 @@
 //! What is in use on one node.
 
 use drover_model::allocation::{GresShare, Share, Tenancy};
+use drover_model::node::Gres;
 use drover_model::{IndexSet, Mebibytes, Text, Uid};
 
 /// One job's hold on one node.
@@ -88,6 +89,34 @@ impl Usage {
         })
     }
 
+    pub(crate) fn holders(&self, cpu: u32) -> Holders {
+        self.holders.get(cpu as usize).copied().unwrap_or_default()
+    }
+
+    /// Whether a job of this owner and tenancy may join the jobs that are here.
+    pub(crate) fn welcomes(&self, owner: Uid, tenancy: Tenancy) -> bool {
+        let only_own = || self.owners.0.iter().all(|entry| entry.0 == owner);
+        match tenancy {
+            _ if self.exclusive > 0 => false,
+            Tenancy::Node => self.busy_cpus == 0,
+            Tenancy::User => only_own(),
+            Tenancy::Cpus | Tenancy::Oversubscribed => self.exclusive_to_user == 0 || only_own(),
+        }
+    }
+
+    pub(crate) fn partition_cpus(&self, partition: &Text) -> u64 {
+        self.partition_cpus.sum(|name| name == partition)
+    }
+
+    pub(crate) fn gres_count(&self, gres: &Gres) -> u64 {
+        self.gres.sum(|(name, kind)| *name == gres.name && *kind == gres.kind)
+    }
+
+    /// How much is held of one numbered device, under any of the names that `counts` accepts.
+    pub(crate) fn on_device(&self, device: u32, counts: impl Fn(&str) -> bool) -> u64 {
+        self.devices.sum(|(name, _, number)| *number == device && counts(name))
+    }
+
     fn change(&mut self, claim: &Claim, sign: i8) {
         let share = claim.share;
         self.jobs = self.jobs.saturating_add_signed(sign.into());
@@ -144,6 +173,10 @@ impl<K> Default for Tally<K> {
 }
 
 impl<K: Ord + Clone> Tally<K> {
+    fn sum(&self, counts: impl Fn(&K) -> bool) -> u64 {
+        self.0.iter().filter(|entry| counts(&entry.0)).fold(0, |sum, entry| sum.saturating_add(entry.1))
+    }
+
     fn change(&mut self, key: &K, amount: u64, sign: i8) {
         let place = self.0.binary_search_by(|entry| entry.0.cmp(key)).unwrap_or_else(|place| {
             self.0.insert(place, (key.clone(), 0));

@@ -1,0 +1,79 @@
+//! What nodes of one kind have, as a row of amounts.
+
+use drover_model::Shared;
+use drover_model::allocation::{Share, Tenancy};
+use drover_model::node::{Gres, NodeKind};
+
+/// One column of a row that says what a node has, has left, or gives to a job: CPUs, then memory, then each entry of
+/// the node's `Gres=`. What is left is negative where running jobs hold more than the config now grants.
+pub type Amount = i64;
+
+/// The column of CPUs, which counts slices so that oversubscribing jobs can each hold a part of one.
+pub const CPUS: usize = 0;
+pub(crate) const MEMORY: usize = 1;
+pub(crate) const FIRST_GRES: usize = 2;
+pub(crate) const SLICES_PER_CPU: Amount = 1 << 16;
+
+/// Small enough that the sum of all jobs' amounts on a node cannot overflow.
+pub(crate) fn amount(count: u64) -> Amount {
+    count.min(1 << 48) as Amount
+}
+
+#[derive(Debug)]
+pub(crate) struct Kind {
+    pub config: Shared<NodeKind>,
+    /// The CPUs of one core: 1 where the config line counts cores as CPUs.
+    pub threads: u32,
+    pub cpus_per_socket: u32,
+    /// Without those kept for the system, as is `memory`.
+    pub cpus: u32,
+    pub memory: u64,
+    pub idle: Vec<Amount>,
+}
+
+impl Kind {
+    pub fn new(config: Shared<NodeKind>) -> Kind {
+        let hardware = config.hardware;
+        let cores = hardware.sockets.saturating_mul(hardware.cores_per_socket).max(1);
+        let threads = (hardware.cpus / cores).clamp(1, hardware.threads_per_core.max(1));
+        let reserved = config.reserved_cpus.iter().take_while(|&cpu| cpu < hardware.cpus).count();
+        let cpus = hardware.cpus - reserved as u32;
+        let memory = hardware.memory.0.saturating_sub(config.reserved_memory.0);
+        let mut idle = vec![Amount::from(cpus) * SLICES_PER_CPU, amount(memory)];
+        idle.extend(config.gres.iter().map(|gres| amount(gres.count)));
+        let cpus_per_socket = hardware.cpus.div_ceil(hardware.sockets.max(1)).max(1).next_multiple_of(threads);
+        Kind { config, threads, cpus_per_socket, cpus, memory, idle }
+    }
+
+    /// Each entry of `Gres=` with its column.
+    pub fn gres(&self) -> impl Iterator<Item = (usize, &Gres)> {
+        (FIRST_GRES..).zip(&self.config.gres)
+    }
+
+    /// What a share takes from the node, where up to `sharers` oversubscribing jobs may hold one CPU.
+    pub fn cost(&self, share: &Share, sharers: u16, memory_counts: bool) -> Vec<Amount> {
+        let mut cost = vec![0; self.idle.len()];
+        cost[CPUS] = self.cpu_cost(share.cpu_count(), share.tenancy, sharers);
+        cost[MEMORY] = if memory_counts { amount(share.memory.0) } else { 0 };
+        for given in &share.gres {
+            let entry = self.gres().find(|(_, gres)| gres.name == given.name && gres.kind == given.kind);
+            if let Some((column, _)) = entry.filter(|(_, gres)| gres.consumable) {
+                cost[column] += amount(given.count);
+            }
+        }
+        cost
+    }
+
+    /// A row cannot tell users apart, so a node that is kept for one user counts as full.
+    pub fn cpu_cost(&self, cpus: u32, tenancy: Tenancy, sharers: u16) -> Amount {
+        match tenancy {
+            Tenancy::Cpus => Amount::from(cpus) * SLICES_PER_CPU,
+            Tenancy::Oversubscribed => Amount::from(cpus) * slices_each(sharers),
+            Tenancy::User | Tenancy::Node => self.idle[CPUS],
+        }
+    }
+}
+
+pub(crate) fn slices_each(sharers: u16) -> Amount {
+    SLICES_PER_CPU / Amount::from(sharers.max(1))
+}

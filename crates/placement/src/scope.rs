@@ -1,0 +1,110 @@
+//! The nodes that a job may run on, whatever is in use.
+
+use drover_model::partition::Partition;
+use drover_model::shape::Shape;
+use drover_model::{BadValue, Code, NodeIndex, Refusal, Shared, Text, hostlist};
+use fixedbitset::FixedBitSet;
+
+use crate::constraint::Constraint;
+use crate::layout::{Layout, Members};
+
+/// Holds sets of node kinds, not of nodes, so that it is small and quick to make on a cluster of any size.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Scope {
+    pub(crate) members: Shared<Members>,
+    /// Tried in turn: `--prefer` before `--constraint`, and each alternative of `[a|b]`.
+    pub(crate) choices: Vec<Choice>,
+    /// The nodes of `--nodelist`, ascending.
+    pub(crate) listed: Vec<NodeIndex>,
+    /// `--nodelist` names as many nodes as the job may have, or more.
+    pub(crate) only_listed: bool,
+    /// Ascending.
+    pub(crate) excluded: Vec<NodeIndex>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Choice {
+    pub kinds: FixedBitSet,
+    /// At least so many nodes of these kinds.
+    pub quotas: Vec<(FixedBitSet, u32)>,
+}
+
+impl Scope {
+    pub(crate) fn new(layout: &Layout, shape: &Shape, partition: &Partition) -> Result<Scope, Refusal> {
+        let members = layout.members_of(partition);
+        let [listed, excluded] = [&shape.required_nodes, &shape.excluded_nodes].map(|list| {
+            let mut nodes = named(layout, list.as_ref())?;
+            nodes.dedup();
+            Ok::<_, Refusal>(nodes)
+        });
+        let (listed, excluded) = (listed?, excluded?);
+        let some = |nodes: Vec<NodeIndex>| (!nodes.is_empty()).then(|| layout.host_list(nodes));
+        if let Some(both) = some(listed.iter().copied().filter(|it| excluded.binary_search(it).is_ok()).collect()) {
+            return Err(Code::UnknownNode.because(format!("--nodelist and --exclude both name {both}")));
+        }
+        if let Some(outside) = some(listed.iter().copied().filter(|it| !members.all.contains(it.place())).collect()) {
+            let why = format!("partition {} has {}, and not {outside}", partition.name, partition.nodes);
+            return Err(Code::NodesNotInPartition.because(why));
+        }
+        let mut choices = match &shape.prefer {
+            Some(prefer) => choices_of(layout, &members, prefer)?,
+            None => Vec::new(),
+        };
+        choices.extend(choices_of(layout, &members, shape.constraint.as_deref().unwrap_or_default())?);
+        Ok(Scope { members, choices, listed, only_listed: false, excluded })
+    }
+
+    /// Whether the job could ever use a node.
+    pub fn admits(&self, layout: &Layout, node: NodeIndex) -> bool {
+        self.members.all.contains(node.place()) && self.choices.iter().any(|choice| self.allows(layout, choice, node))
+    }
+
+    /// Every node that it admits, kind by kind.
+    pub fn nodes<'a>(&'a self, layout: &'a Layout) -> impl Iterator<Item = NodeIndex> + Clone + 'a {
+        let groups = self.members.by_kind.iter().filter(|(kind, _)| !self.only_listed && self.has_kind(**kind));
+        let listed = self.listed.iter().filter(|_| self.only_listed);
+        listed.chain(groups.flat_map(|(_, nodes)| nodes)).copied().filter(|&node| self.admits(layout, node))
+    }
+
+    pub(crate) fn has_kind(&self, kind: usize) -> bool {
+        self.choices.iter().any(|choice| choice.kinds.contains(kind))
+    }
+
+    /// For a member of the partition.
+    pub(crate) fn allows(&self, layout: &Layout, choice: &Choice, node: NodeIndex) -> bool {
+        choice.kinds.contains(layout.kind_number(node))
+            && self.excluded.binary_search(&node).is_err()
+            && (!self.only_listed || self.listed.binary_search(&node).is_ok())
+    }
+}
+
+/// The nodes of a host list, ascending and with repeats.
+pub(crate) fn named(layout: &Layout, list: Option<&Text>) -> Result<Vec<NodeIndex>, Refusal> {
+    let names = hostlist::expand(list.map_or("", |list| list)).map_err(|bad| Code::UnknownNode.because(bad))?;
+    let unknown = |name| Code::UnknownNode.because(BadValue::new(name, "no such node; `sinfo -N` lists them"));
+    let mut nodes =
+        names.iter().map(|name| layout.find(name).ok_or_else(|| unknown(name))).collect::<Result<Vec<_>, _>>()?;
+    nodes.sort_unstable();
+    Ok(nodes)
+}
+
+pub(crate) fn choices_of(layout: &Layout, members: &Members, text: &str) -> Result<Vec<Choice>, Refusal> {
+    let constraint = Constraint::parse(text)?;
+    if let Some(unknown) = constraint.features.iter().find(|name| !layout.features.contains(**name)) {
+        let why = BadValue::new(unknown, "no node has this feature; `sinfo -o '%N %f'` lists them");
+        return Err(Code::BadFeature.because(why));
+    }
+    let kinds_that = |pass: &dyn Fn(&[Text]) -> bool| -> FixedBitSet {
+        let features = |kind: usize| layout.kinds[kind].config.active_features();
+        members.by_kind.keys().copied().filter(|&kind| pass(features(kind))).collect()
+    };
+    let quotas: Vec<_> = constraint.counts.iter().map(|(test, n)| (kinds_that(&|has| test.passes(has)), *n)).collect();
+    if constraint.alternatives.is_empty() {
+        return Ok(vec![Choice { kinds: kinds_that(&|has| constraint.admits(has)), quotas }]);
+    }
+    let choices = constraint.alternatives.iter().map(|test| Choice {
+        kinds: kinds_that(&|has| constraint.admits(has) && test.passes(has)),
+        quotas: quotas.clone(),
+    });
+    Ok(choices.collect())
+}

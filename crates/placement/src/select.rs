@@ -1,0 +1,183 @@
+//! Selection: which of the nodes that could take a part of a job do, and how the job is dealt among them.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use drover_model::NodeIndex;
+use rustc_hash::FxHashSet;
+
+use crate::gres::Rule;
+use crate::layout::Layout;
+use crate::offer::{Offer, Portion, greatest};
+use crate::request::Request;
+use crate::scope::Choice;
+
+impl Request {
+    /// Chooses among `candidates`, which are nodes of the partition with the most preferred first. It asks for no more
+    /// offers than it needs. The portions are in the order of the nodes' names.
+    pub fn select(
+        &self,
+        layout: &Layout,
+        candidates: impl Iterator<Item = NodeIndex> + Clone,
+        mut offer: impl FnMut(NodeIndex) -> Option<Offer>,
+    ) -> Option<Vec<Portion>> {
+        self.scope.choices.iter().find_map(|choice| {
+            let mut offer = |node| self.scope.allows(layout, choice, node).then(|| offer(node)).flatten();
+            let mut portions = if self.shape.contiguous {
+                self.neighbours(layout, choice, candidates.clone(), &mut offer)?
+            } else {
+                self.scattered(layout, choice, candidates.clone(), &mut offer)?
+            };
+            portions.sort_unstable_by_key(|portion| layout.rank(portion.node));
+            self.deal(&mut portions);
+            Some(portions)
+        })
+    }
+
+    fn scattered(
+        &self,
+        layout: &Layout,
+        choice: &Choice,
+        candidates: impl Iterator<Item = NodeIndex> + Clone,
+        offer: &mut impl FnMut(NodeIndex) -> Option<Offer>,
+    ) -> Option<Vec<Portion>> {
+        let mut pinned: Vec<Portion> =
+            self.required_nodes().iter().map(|&node| Some(offer(node)?.0)).collect::<Option<_>>()?;
+        let mut taken: FxHashSet<NodeIndex> = pinned.iter().map(|portion| portion.node).collect();
+        let mut counted = FxHashSet::default();
+        for (kinds, count) in &choice.quotas {
+            let wanted = counted.len() + *count as usize;
+            let nodes = self.required_nodes().iter().copied().chain(candidates.clone());
+            let mut nodes = nodes.filter(|&node| kinds.contains(layout.kind_number(node)));
+            while counted.len() < wanted {
+                let Some(Offer(portion)) = offer(nodes.next()?) else { continue };
+                if counted.insert(portion.node) && taken.insert(portion.node) {
+                    pinned.push(portion);
+                }
+            }
+        }
+        let mut sum = Sum::new(self);
+        pinned.iter().for_each(|portion| sum.add(portion));
+        // The weakest node is on top, to give way where the job may have no more nodes and still lacks something.
+        let mut others = BinaryHeap::new();
+        let mut offers = candidates.filter(|node| !taken.contains(node)).filter_map(offer).enumerate();
+        while !(sum.suffices() && (!self.expands || sum.nodes == self.most_nodes())) {
+            let Some((turn, Offer(portion))) = offers.next() else { break };
+            sum.add(&portion);
+            others.push((Reverse(strength(&portion)), turn, portion));
+            if sum.nodes > self.most_nodes() {
+                sum.remove(&others.pop()?.2);
+            }
+        }
+        while !self.node_counts.contains(sum.nodes) && sum.nodes > self.least_nodes() {
+            sum.remove(&others.pop()?.2);
+        }
+        pinned.extend(others.into_iter().map(|entry| entry.2));
+        sum.suffices().then_some(pinned)
+    }
+
+    /// The first run of nodes with neighbouring names that holds the job.
+    fn neighbours(
+        &self,
+        layout: &Layout,
+        choice: &Choice,
+        candidates: impl Iterator<Item = NodeIndex>,
+        offer: &mut impl FnMut(NodeIndex) -> Option<Offer>,
+    ) -> Option<Vec<Portion>> {
+        let mut offers: Vec<Portion> = candidates.filter_map(offer).map(|offer| offer.0).collect();
+        offers.sort_unstable_by_key(|portion| layout.rank(portion.node));
+        let is_complete = |window: &VecDeque<&Portion>| {
+            let nodes = || window.iter().map(|portion| portion.node);
+            let required = self.required_nodes();
+            nodes().filter(|node| required.binary_search(node).is_ok()).count() == required.len()
+                && choice.quotas.iter().all(|(kinds, count)| {
+                    nodes().filter(|&node| kinds.contains(layout.kind_number(node))).count() >= *count as usize
+                })
+        };
+        offers.chunk_by(|a, b| layout.rank(a.node) + 1 == layout.rank(b.node)).find_map(|run| {
+            let (mut window, mut sum, mut best) = (VecDeque::new(), Sum::new(self), None);
+            for portion in run {
+                sum.add(portion);
+                window.push_back(portion);
+                if sum.nodes > self.most_nodes() {
+                    sum.remove(window.pop_front()?);
+                }
+                if sum.suffices() && is_complete(&window) {
+                    best = Some(window.clone());
+                    if !self.expands || sum.nodes == self.most_nodes() {
+                        break;
+                    }
+                }
+            }
+            best.map(|window| window.into_iter().cloned().collect())
+        })
+    }
+
+    /// Cuts the offers down to what the job needs.
+    fn deal(&self, portions: &mut [Portion]) {
+        let pack = self.shape.distribution.as_ref().and_then(|distribution| distribution.pack);
+        let evenly =
+            self.shape.spread || self.shape.overcommit || self.whole_nodes && !pack.unwrap_or(self.select.pack_nodes);
+        if let Some(tasks) = self.tasks {
+            let step = self.task_step;
+            let caps: Vec<u64> = portions.iter().map(|portion| (portion.tasks / step).into()).collect();
+            let steps = divide((tasks / step).into(), &caps, evenly);
+            portions.iter_mut().zip(steps).for_each(|(portion, steps)| portion.tasks = steps as u32 * step);
+        }
+        for (place, want) in self.wants.iter().enumerate().filter(|(_, want)| want.rule == Rule::Job) {
+            let caps: Vec<u64> = portions.iter().map(|portion| portion.dealt[place]).collect();
+            let counts = divide(want.count, &caps, true);
+            portions.iter_mut().zip(counts).for_each(|(portion, count)| portion.dealt[place] = count);
+        }
+    }
+}
+
+/// Gives each at least one and at most its cap: as evenly as the caps allow, or else as much as possible to the first.
+fn divide(total: u64, caps: &[u64], evenly: bool) -> impl Iterator<Item = u64> {
+    let up_to = |level: u64| caps.iter().fold(0u64, |sum, cap| sum.saturating_add(level.min(*cap)));
+    let level = if evenly { greatest(1, total, |level| up_to(level) <= total) } else { 1 };
+    let mut rest = total.saturating_sub(up_to(level));
+    caps.iter().map(move |&cap| {
+        let extra = cap.saturating_sub(level).min(if evenly { 1 } else { u64::MAX }).min(rest);
+        rest -= extra;
+        level.min(cap) + extra
+    })
+}
+
+/// What some offers come to together.
+struct Sum<'a> {
+    request: &'a Request,
+    nodes: u32,
+    tasks: u64,
+    dealt: Vec<u128>,
+}
+
+impl<'a> Sum<'a> {
+    fn new(request: &'a Request) -> Sum<'a> {
+        Sum { request, nodes: 0, tasks: 0, dealt: vec![0; request.least_dealt().len()] }
+    }
+
+    fn add(&mut self, offer: &Portion) {
+        self.nodes += 1;
+        self.tasks += u64::from(offer.tasks);
+        self.dealt.iter_mut().zip(&offer.dealt).for_each(|(sum, &count)| *sum += u128::from(count));
+    }
+
+    fn remove(&mut self, offer: &Portion) {
+        self.nodes -= 1;
+        self.tasks -= u64::from(offer.tasks);
+        self.dealt.iter_mut().zip(&offer.dealt).for_each(|(sum, &count)| *sum -= u128::from(count));
+    }
+
+    fn suffices(&self) -> bool {
+        let mut totals = self.request.wants.iter().zip(&self.dealt);
+        self.request.node_counts.contains(self.nodes)
+            && self.tasks >= self.request.tasks.unwrap_or(0).into()
+            && totals.all(|(want, &sum)| want.rule != Rule::Job || sum >= want.count.into())
+    }
+}
+
+/// Generic resources weigh more than tasks, since they are the scarcer.
+fn strength(offer: &Portion) -> (u64, u32) {
+    (offer.dealt.iter().fold(0, |sum, &count| sum.saturating_add(count)), offer.tasks)
+}
