@@ -1,5 +1,6 @@
 //! The commands that read and change the cluster, and what all commands are built from.
 
+pub mod check;
 pub mod clusters;
 pub mod dates;
 pub mod layout;

@@ -1,1 +1,62 @@
-fn main() {}
+//! The one binary: picks the program by the name that it is called with, or by its first argument.
+
+mod up;
+
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use drover_commands::program::{self, Failure};
+
+struct Program {
+    name: &'static str,
+    about: &'static str,
+    main: fn(Vec<OsString>) -> ExitCode,
+}
+
+/// The programs that stand in for Slurm's. A link of that name runs one too.
+const SLURM_PROGRAMS: &[Program] = &[
+    Program { name: "sbatch", about: "submit a batch script", main: drover_submit::sbatch::main },
+    Program { name: "swait", about: "wait for a job's steps to end", main: drover_submit::swait::main },
+    Program { name: "scancel", about: "cancel or signal jobs", main: drover_commands::scancel::main },
+    Program { name: "slurmd", about: "run a node's agent", main: drover_agent::main },
+];
+
+/// Those without a description are started only by Drover itself.
+const OWN_PROGRAMS: &[Program] = &[
+    Program { name: "up", about: "start a personal cluster and open a shell on it", main: up::main },
+    Program { name: "check", about: "say what a slurm.conf describes and does", main: drover_commands::check::main },
+    Program { name: "supervisor", about: "", main: drover_supervisor::main },
+    Program { name: up::keeper::NAME, about: "", main: up::keeper::main },
+];
+
+fn main() -> ExitCode {
+    let mut arguments = std::env::args_os();
+    let called = arguments.next().unwrap_or_default();
+    let find = |programs: &'static [Program], name: &OsStr| programs.iter().find(|program| name == program.name);
+    if let Some(program) = Path::new(&called).file_name().and_then(|name| find(SLURM_PROGRAMS, name)) {
+        return (program.main)(arguments.collect());
+    }
+    let first = arguments.next().unwrap_or_default();
+    if let Some(program) = find(OWN_PROGRAMS, &first).or_else(|| find(SLURM_PROGRAMS, &first)) {
+        return (program.main)(arguments.collect());
+    }
+    program::run("drover", |out| match first.to_str() {
+        Some("-h" | "--help" | "help") => Ok(out.write_all(usage().as_bytes())?),
+        Some("-V" | "--version") => {
+            Ok(writeln!(out, "drover {} (Slurm {})", env!("CARGO_PKG_VERSION"), drover_model::SLURM_VERSION)?)
+        }
+        Some("") => Err(Failure::plain(usage()).status(2)),
+        _ => Err(Failure::misuse(format!("{first:?} is not one of its programs")).status(2)),
+    })
+}
+
+fn usage() -> String {
+    let list = |programs: &[Program]| -> String {
+        let described = programs.iter().filter(|program| !program.about.is_empty());
+        described.map(|program| format!("  {:<11}{}\n", program.name, program.about)).collect()
+    };
+    let (own, slurm) = (list(OWN_PROGRAMS), list(SLURM_PROGRAMS));
+    format!("Usage: drover PROGRAM [ARGUMENT...]\n\n{own}\nAlso by a link of that name:\n{slurm}")
+}

@@ -182,7 +182,7 @@ pub static KEYS: &[Key<Config>] = &[
     not_yet("ScronParameters", "scrontab"),
     one_of("SelectType", "select/", SELECT_TYPES).default("select/cons_tres"),
     any_of("SelectTypeParameters", "", SELECT).shown(|c| Some(select_parameters(c.scheduling.select))),
-    works("SlurmUser", |c, v| put(&mut c.controller.user, value::name(v)?)).default("root"),
+    works("SlurmUser", |c, v| put(&mut c.controller.user, v.into())).default("root"),
     not_yet("SlurmctldAddr", FAILOVER),
     works("SlurmctldDebug", |c, v| put(&mut c.controller.log.level, log_level(v)?)).default("info").form(Form::Custom(log_level_name)),
     works("SlurmctldHost", add_controller).repeated(),

@@ -1,0 +1,6 @@
+//! The real programs as users run them, most of them on a cluster from `drover up`.
+
+mod check;
+mod harness;
+mod programs;
+mod up;
