@@ -217,3 +217,6 @@ impl Runs {
 fn unaccounted((run, step): (RunId, StepId), fault: Fault, exit: Exit) -> StepReport {
     StepReport { run, step, at: SystemTime::now().into(), exit, usage: Usage::default(), fault: Some(fault) }
 }
+
+#[cfg(test)]
+mod tests;

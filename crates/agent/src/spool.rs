@@ -32,7 +32,7 @@ impl Spool {
         Spool::at(&path, boot.trim()).with_context(|| format!("cannot use {} (SlurmdSpoolDir)", path.display()))
     }
 
-    fn at(path: &Path, boot: &str) -> anyhow::Result<Spool> {
+    pub fn at(path: &Path, boot: &str) -> anyhow::Result<Spool> {
         create_open(path)?;
         let folder = fs::symlink_metadata(path)?;
         // Whoever can write here can have anything run as anyone.

@@ -149,9 +149,16 @@ fn detach(recipe: &Recipe) -> Result<(), Errno> {
     if let Some(Identity { uid, gid, groups }) = &recipe.identity {
         // A user namespace may forbid this even to its root, whose own jobs gain nothing by that.
         call!(setgroups, groups.len(), groups.as_ptr()).or_else(|errno| if *uid == 0 { Ok(0) } else { Err(errno) })?;
-        // Unlike `setresuid`, these refuse an id of -1 and do not leave root's in place.
         call!(setgid, *gid)?;
-        call!(setuid, *uid)?;
+        // To `setresuid`, this id means "stay root".
+        if *uid == u32::MAX {
+            return Err(Errno::EINVAL);
+        }
+        // The memory is still root's supervisor's, so there must be no moment at which the user could attach a debugger,
+        // whatever `fs.suid_dumpable` says. A saved id of root bars that until the process is marked.
+        call!(setresuid, *uid, *uid, 0)?;
+        call!(prctl, libc::PR_SET_DUMPABLE, 0)?;
+        call!(setresuid, *uid, *uid, *uid)?;
     }
     call!(prctl, libc::PR_SET_PDEATHSIG, libc::SIGKILL).map(drop)
 }

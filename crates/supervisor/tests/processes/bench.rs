@@ -17,7 +17,7 @@ use nix::unistd::{getegid, geteuid};
 const PATIENCE: Duration = Duration::from_secs(60);
 const BE_NURSERY: &str = "DROVER_TEST_NURSERY";
 
-/// With one test thread, the harness runs a test on its main thread, which is then the only one.
+/// The harness's own thread sleeps meanwhile. It would swallow SIGCHLD, so the program is started with that blocked.
 #[test]
 #[ignore = "the other tests run this as their nursery"]
 fn nursery() {
@@ -40,7 +40,10 @@ impl Bench {
         let root = tempfile::tempdir().expect("a temporary folder");
         fs::set_permissions(&root, Permissions::from_mode(0o1777)).expect("an open folder");
         let mut program = Command::new("sh");
-        program.args(["-c", "trap '' HUP; exec \"$0\" --exact bench::nursery --ignored --test-threads=1 7</dev/null"]);
+        program.args([
+            "-c",
+            "exec env --ignore-signal=HUP --block-signal=CHLD \"$0\" --exact bench::nursery --ignored 7</dev/null",
+        ]);
         program.arg(std::env::current_exe().expect("the test program")).env(BE_NURSERY, "1");
         let mut nursery = Nursery::start(program).expect("a nursery");
         let folder = Folder::at(root.path().join("a-name-too-long-for-a-socket-".repeat(4)));
