@@ -108,6 +108,7 @@ impl Runs {
             }
             // A run has no step here but its batch script.
             Instruction::Signal { reach: Reach::Steps | Reach::Step(_), .. } => {}
+            Instruction::Admit(_) | Instruction::Stop { .. } => {}
             Instruction::Suspend(run) => self.order(run, Order::Suspend),
             Instruction::Resume(run) => self.order(run, Order::Resume),
             Instruction::Finish { run, outcome } => match self.runs.entry(run).or_default().stage {

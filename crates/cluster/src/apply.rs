@@ -15,8 +15,6 @@ use crate::{State, due};
 /// A receipt is dropped once it is both this old and followed by this many others.
 const RECEIPT_AGE: Seconds = Seconds(120);
 const RECEIPTS: usize = 4096;
-/// A longer timeline loses its middle.
-const MOMENTS: usize = 100;
 
 impl State {
     pub fn apply(&mut self, event: &Event) {
@@ -222,45 +220,5 @@ impl State {
             keep_script: kept.store_script,
             keep_environment: kept.store_environment,
         });
-    }
-}
-
-impl Change {
-    fn apply(&self, job: &mut Job) {
-        match (self, job.run.as_deref_mut()) {
-            (Change::Eligible(at), _) => job.eligible_at = *at,
-            (Change::Held(hold), _) => job.hold = *hold,
-            (Change::Respecified { spec, needs, time_limit }, _) => {
-                (job.spec, job.needs, job.time_limit) = (spec.clone(), needs.clone(), *time_limit);
-            }
-            (Change::DependencyReplaced(dependency), _) => job.dependency = dependency.clone(),
-            (Change::TermSettled { term, status }, _) => {
-                let terms = job.dependency.iter_mut().filter_map(|all| all.edit().terms.get_mut(*term as usize));
-                terms.for_each(|term| term.status = *status);
-            }
-            (Change::Throttled(most), _) => job.array.iter_mut().for_each(|part| part.throttle = *most),
-            (Change::Noted(moment), _) => {
-                if job.timeline.len() >= MOMENTS {
-                    job.timeline.remove(MOMENTS / 2);
-                }
-                job.timeline.reserve_exact(1);
-                job.timeline.push(moment.clone());
-            }
-            (Change::Started { run, time_limit }, _) => {
-                (job.run, job.time_limit, job.exit) = (Some(run.clone()), *time_limit, Default::default());
-            }
-            (Change::Exited(exit), _) => job.exit = *exit,
-            (Change::Ended(end), _) => job.end = Some(end.clone()),
-            (Change::Suspended(at), Some(run)) => run.suspended_at = Some(*at),
-            (Change::Resumed(at), Some(run)) => {
-                run.suspended_for.0 += run.suspended_at.take().map_or(0, |since| at.since(since).0)
-            }
-            (Change::Warned(until), Some(run)) => run.warned_until = *until,
-            (Change::StepEnded(id, end), Some(run)) => {
-                run.steps.get_mut(id).into_iter().for_each(|step| step.edit().end = Some((**end).clone()));
-            }
-            (Change::Cleared(node, _), Some(run)) => run.occupied.retain(|occupied| occupied != node),
-            (_, None) => {}
-        }
     }
 }

@@ -4,6 +4,7 @@ use drover_model::dependency::Status;
 use drover_model::job::Job;
 use drover_model::node::Node;
 use drover_model::spec::MailEvent;
+use drover_model::step::Step;
 use drover_model::{Seconds, Timestamp};
 
 use crate::State;
@@ -41,7 +42,7 @@ pub(crate) fn of_job(job: &Job) -> Option<Timestamp> {
         Some(run) if run.suspended_at.is_some() => None,
         Some(run) => {
             let alarms = alarms(job).map(|(at, _)| at).filter(|&at| at > run.warned_until);
-            alarms.chain(time_is_up(job)).min()
+            alarms.chain(time_is_up(job)).chain(run.running_steps().filter_map(|step| step_time_is_up(step))).min()
         }
     }
 }
@@ -79,6 +80,11 @@ pub(crate) fn time_is_up(job: &Job) -> Option<Timestamp> {
     let run = job.run.as_ref()?;
     let limit = job.expires_at().zip(run.overtime.seconds()).map(|(expiry, overtime)| expiry + overtime);
     [limit, job.spec.policy.deadline].into_iter().flatten().min().map(|at| at.max(run.warned_until))
+}
+
+pub(crate) fn step_time_is_up(step: &Step) -> Option<Timestamp> {
+    step.underway().filter(|underway| underway.stop.is_none())?;
+    Some(step.started_at + step.time_limit.seconds()?)
 }
 
 pub(crate) fn alarms(job: &Job) -> impl Iterator<Item = (Timestamp, Alarm)> + '_ {

@@ -4,10 +4,11 @@ use drover_model::config::Config;
 use drover_model::dependency::{Dependency, Status};
 use drover_model::job::{End, Hold, Job, Moment, Run};
 use drover_model::node::Node;
+use drover_model::parallel::Stop;
 use drover_model::partition::Partition;
 use drover_model::shape::Needs;
 use drover_model::spec::JobSpec;
-use drover_model::step::{Exit, StepEnd};
+use drover_model::step::{Exit, Step, StepEnd};
 use drover_model::{Bytes, Digest, IndexSet, JobId, NodeIndex, Shared, StepId, TimeLimit, Timestamp};
 use minicbor::{Decode, Encode};
 
@@ -119,4 +120,20 @@ pub enum Change {
     /// Nothing of the run is left on the node.
     #[n(17)]
     Cleared(#[n(0)] NodeIndex, #[n(1)] Timestamp),
+    #[n(18)]
+    StepStarted(#[n(0)] Shared<Step>),
+    /// The node at this place has reported, and others have not.
+    #[n(19)]
+    StepProgressed {
+        #[n(0)]
+        step: StepId,
+        #[n(1)]
+        place: u32,
+        #[n(2)]
+        so_far: Box<StepEnd>,
+    },
+    #[n(20)]
+    StepStopped(#[n(0)] StepId, #[n(1)] Stop),
+    #[n(21)]
+    StepLimited(#[n(0)] StepId, #[n(1)] TimeLimit),
 }

@@ -16,6 +16,7 @@
 mod admission;
 mod apply;
 mod array;
+mod change;
 mod decide;
 mod due;
 mod effect;
@@ -27,6 +28,7 @@ mod queue;
 mod select;
 mod snapshot;
 mod state;
+mod step_fit;
 
 pub use admission::{obstacle, time_limit_in};
 pub use array::Tally;

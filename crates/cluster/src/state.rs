@@ -9,7 +9,7 @@ use drover_model::node::Node;
 use drover_model::partition::Partition;
 use drover_model::reason::Reason;
 use drover_model::step::Exit;
-use drover_model::{Bytes, Digest, JobId, NodeIndex, Shared, Text, Timestamp, Uid};
+use drover_model::{Bytes, Code, Digest, JobId, NodeIndex, Refusal, Shared, Text, Timestamp, Uid};
 use drover_placement::{Layout, Usage};
 use imbl::{OrdMap, Vector};
 use minicbor::{Decode, Encode};
@@ -90,6 +90,13 @@ impl State {
     /// May act on anyone's job, and on nodes and partitions.
     pub fn is_operator(&self, uid: Uid) -> bool {
         uid == Uid::ROOT || uid == self.config.controller.uid
+    }
+
+    pub fn require_owner(&self, job: &Job, by: Uid) -> Result<(), Refusal> {
+        if job.owner.uid == by || self.is_operator(by) {
+            return Ok(());
+        }
+        Err(Code::Denied.because(format!("job {} is another user's", job.label())))
     }
 
     /// As they stand now, with what admins changed since the file was read.

@@ -142,6 +142,8 @@ pub struct JobSettings {
     pub over_time_limit: TimeLimit,
     #[n(14)]
     pub disable_root_jobs: bool,
+    #[n(15)]
+    pub max_steps: u32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]

@@ -136,6 +136,9 @@ pub struct Run {
     /// `OverTimeLimit`, as it stood at the start.
     #[n(8)]
     pub overtime: TimeLimit,
+    /// The steps of `srun` that have not ended, among all that `steps` holds.
+    #[n(9)]
+    pub underway: Vec<StepId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -288,7 +291,24 @@ impl JobState {
     }
 }
 
+impl Run {
+    /// The steps of `srun` that have not ended.
+    pub fn running_steps(&self) -> impl Iterator<Item = &Shared<Step>> {
+        self.underway.iter().filter_map(|id| self.steps.get(id))
+    }
+}
+
 impl End {
+    /// The end that an exit status makes by itself.
+    pub fn by_exit(at: Timestamp, exit: Exit) -> End {
+        let (outcome, reason) = match exit {
+            Exit { code: 0, signal: 0 } => (Outcome::Completed, Reason::None),
+            Exit { signal: 0, .. } => (Outcome::Failed, Reason::NonZeroExitCode),
+            _ => (Outcome::Failed, Reason::RaisedSignal),
+        };
+        End { reason, ..End::new(at, outcome) }
+    }
+
     pub fn new(at: Timestamp, outcome: Outcome) -> End {
         End { at, outcome, reason: Reason::None, by: None, detail: None, requeue: None }
     }
@@ -297,6 +317,22 @@ impl End {
 impl Job {
     pub fn run_id(&self) -> RunId {
         RunId { job: self.id, attempt: self.attempt }
+    }
+
+    /// The record with another run, and without the parts that grow.
+    pub fn outline(&self, run: Run) -> Job {
+        Job {
+            spec: self.spec.clone(),
+            owner: self.owner.clone(),
+            payload: self.payload.clone(),
+            needs: self.needs.clone(),
+            array: self.array.clone(),
+            run: Some(Box::new(run)),
+            dependency: None,
+            end: None,
+            timeline: Vec::new(),
+            ..*self
+        }
     }
 
     pub fn state(&self) -> JobState {

@@ -16,6 +16,7 @@ pub mod job;
 pub mod limits;
 pub mod node;
 pub mod order;
+pub mod parallel;
 pub mod partition;
 pub mod pattern;
 pub mod reason;

@@ -143,7 +143,8 @@ mod tests {
         let mut job = job();
         assert_eq!(Stream::Input.path(&job), "/dev/null".into());
         assert_eq!(Stream::Error.path(&job), "/home/100%j/slurm-7.out".into());
-        job.array = Some(Box::new(ArrayPart { id: JobId(5), tasks: 12.into(), extent: Default::default() }));
+        job.array =
+            Some(Box::new(ArrayPart { id: JobId(5), tasks: 12.into(), extent: Default::default(), throttle: None }));
         assert_eq!(Stream::Output.path(&job), "/home/100%j/slurm-5_12.out".into());
         job.spec.edit().process.edit().stdout = Some("/logs/%N-%j".into());
         assert_eq!(Stream::Error.path(&job), "/logs/%N-7".into());

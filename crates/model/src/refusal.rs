@@ -70,6 +70,7 @@ codes! {
     22 BadTimeMin "Invalid --time-min specification",
     23 BadNice "Invalid --nice value",
     24 NoScript "Job script not specified",
+    25 TooManySteps "Step limit reached for this job",
     30 UnknownPartition "Invalid partition name specified",
     31 NoDefaultPartition "No partition specified or system default partition",
     32 PartitionClosed "Required partition not available (inactive or drain)",

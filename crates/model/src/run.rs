@@ -5,6 +5,7 @@
 use minicbor::{Decode, Encode};
 
 use crate::job::{Job, Outcome};
+use crate::parallel::Ticket;
 use crate::step::{Exit, Usage};
 use crate::{Bytes, RunId, Shared, StepId, Text, Timestamp};
 
@@ -39,6 +40,20 @@ pub enum Instruction {
     /// The run's reports are durable. Until it hears this, a node repeats them whenever it registers.
     #[n(5)]
     Forget(#[n(0)] RunId),
+    /// Expect `srun`, or a node that it has reached, to start this node's part of a step. The node reports the end of
+    /// its part whatever happens, also if nobody comes.
+    #[n(6)]
+    Admit(#[n(0)] Box<Ticket>),
+    /// As `Finish`, for one step.
+    #[n(7)]
+    Stop {
+        #[n(0)]
+        run: RunId,
+        #[n(1)]
+        step: StepId,
+        #[n(2)]
+        outcome: Outcome,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]

@@ -6,6 +6,7 @@ use minicbor::{Decode, Encode};
 
 use crate::allocation::Share;
 use crate::job::Outcome;
+use crate::parallel::Parallel;
 use crate::{StepId, Text, TimeLimit, Timestamp, Uid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -26,6 +27,9 @@ pub struct Step {
     pub shares: Vec<Share>,
     #[n(6)]
     pub end: Option<StepEnd>,
+    /// `None` for the batch step.
+    #[n(7)]
+    pub parallel: Option<Box<Parallel>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -40,6 +44,9 @@ pub struct StepEnd {
     pub usage: Usage,
     #[n(4)]
     pub by: Option<Uid>,
+    /// The cause in a sentence, where the exit status does not tell it all.
+    #[n(5)]
+    pub detail: Option<Text>,
 }
 
 /// How a process ended: with a status, or by a signal. Ordered so that the worse is the greater.

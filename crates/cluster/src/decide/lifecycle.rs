@@ -2,6 +2,7 @@
 
 use drover_model::allocation::{Allocation, Share};
 use drover_model::job::{End, Happening, Hold, Job, Outcome, Run};
+use drover_model::parallel::Stop;
 use drover_model::run::{Instruction, Launch};
 use drover_model::spec::{JobKind, MailEvent};
 use drover_model::step::{Step, StepEnd};
@@ -82,6 +83,18 @@ impl Decision<'_> {
     }
 
     pub(super) fn clear(&mut self, id: JobId, node: NodeIndex) {
+        let Some(job) = self.current(id) else { return };
+        let Some(run) = &job.run else { return };
+        let (at, by) = job.end.as_ref().map_or((self.now, None), |end| (end.at, end.by));
+        let lost = job.end.as_ref().is_none_or(|end| end.outcome == Outcome::NodeFail);
+        let outcome = if lost { Outcome::NodeFail } else { Outcome::Cancelled };
+        let unreported = StepEnd { at, outcome, exit: Default::default(), usage: Default::default(), by, detail: None };
+        let batch = run.steps.get(&StepId::Batch).filter(|step| step.end.is_none());
+        for step in run.running_steps().chain(batch).filter(|step| step.shares.iter().any(|share| share.node == node)) {
+            if self.part_ended(&job, step, node, unreported.clone()).is_none() && job.end.is_none() {
+                self.stop_step(&job, step, Stop { outcome, by });
+            }
+        }
         self.change(id, Change::Cleared(node, self.now));
         self.conclude(id);
     }
@@ -93,13 +106,6 @@ impl Decision<'_> {
             return;
         };
         let Some(end) = &job.end else { return };
-        for step in job.run.iter().flat_map(|run| run.steps.values()).filter(|step| step.end.is_none()) {
-            let outcome = if end.outcome == Outcome::NodeFail { end.outcome } else { Outcome::Cancelled };
-            let unreported =
-                StepEnd { at: end.at, outcome, exit: Default::default(), usage: Default::default(), by: end.by };
-            self.change(id, Change::StepEnded(step.id, Box::new(unreported)));
-            self.effect(Effect::StepEnded(id));
-        }
         if let Some(requeue) = end.requeue {
             return self.requeue(&job, end, requeue.hold);
         }
@@ -141,6 +147,7 @@ fn batch_step(allocation: &Allocation, now: Timestamp) -> Option<Step> {
         node_list,
         shares: vec![Share { tasks: 1, ..share.clone() }],
         end: None,
+        parallel: None,
     })
 }
 

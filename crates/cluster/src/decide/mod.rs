@@ -7,6 +7,7 @@ mod mail;
 mod nodes;
 mod orders;
 mod reports;
+mod steps;
 mod submit;
 mod timers;
 mod update;

@@ -1,10 +1,12 @@
 //! What users and operators do to jobs: cancel, signal, hold, release, requeue, suspend and resume.
 
 use drover_model::filter::JobRef;
-use drover_model::job::{End, Happening, Hold, Job, Outcome, Requeue};
+use drover_model::job::{End, Happening, Hold, Job, Outcome, Requeue, Run};
 use drover_model::order::{JobAction, JobOrder, JobRefusal};
+use drover_model::parallel::Stop;
 use drover_model::run::{Instruction, Reach};
 use drover_model::spec::JobKind;
+use drover_model::step::Step;
 use drover_model::{Code, IndexSet, JobId, Refusal, Shared, StepId, Uid};
 
 use super::lifecycle::may_requeue;
@@ -19,7 +21,7 @@ impl Decision<'_> {
     pub fn order_jobs(&mut self, order: &JobOrder, by: Uid, past: &Past) -> Vec<JobRefusal> {
         let detach = |picked: Picked| (picked.job.id, picked.tasks);
         if order.filter.jobs.is_empty() {
-            let theirs = |picked: &Picked| self.may_touch(picked.job, by) && !picked.job.is_finished();
+            let theirs = |picked: &Picked| self.require_owner(picked.job, by).is_ok() && !picked.job.is_finished();
             let picked: Vec<_> = self.select(&order.filter).filter(theirs).map(detach).collect();
             let outcomes = picked.into_iter().map(|(id, _)| (id, self.act(id, None, None, &order.action, by, past)));
             let refused =
@@ -48,10 +50,6 @@ impl Decision<'_> {
         Code::UnknownJob.because(if left { "it has finished and left the queue; see sacct" } else { "" })
     }
 
-    fn may_touch(&self, job: &Job, by: Uid) -> bool {
-        job.owner.uid == by || self.is_operator(by)
-    }
-
     fn act(
         &mut self,
         id: JobId,
@@ -62,16 +60,19 @@ impl Decision<'_> {
         past: &Past,
     ) -> Result<(), Refusal> {
         let mut job = self.current(id).ok_or(Code::UnknownJob)?;
-        if !self.may_touch(&job, by) {
-            return Err(Code::Denied.because(format!("job {} is another user's", job.label())));
-        }
+        self.require_owner(&job, by)?;
         if let Some(tasks) = tasks.filter(|_| job.is_pending()) {
             let parted = self.part(id, tasks);
             job = self.current(parted).ok_or(Code::UnknownJob)?;
         }
         match (action, step) {
             (JobAction::Cancel, None) => self.cancel(&job, by),
-            (JobAction::Cancel, Some(step)) => self.signal(&job, SIGKILL, Reach::Step(step), by),
+            (JobAction::Cancel, Some(StepId::Batch)) => self.signal(&job, SIGKILL, Reach::Step(StepId::Batch), by),
+            (JobAction::Cancel, Some(step)) => {
+                self.stop_step(&job, running_step(&job, step)?, Stop { outcome: Outcome::Cancelled, by: Some(by) });
+                Ok(())
+            }
+            (JobAction::Update(changes), Some(step)) => self.update_step(&job, running_step(&job, step)?, changes),
             (JobAction::Signal { signal, reach }, step) => {
                 self.signal(&job, *signal, step.map_or(*reach, Reach::Step), by)
             }
@@ -93,17 +94,9 @@ impl Decision<'_> {
     }
 
     fn signal(&mut self, job: &Job, signal: i32, reach: Reach, by: Uid) -> Result<(), Refusal> {
-        let run = job.run.as_ref().filter(|_| job.end.is_none());
-        let run = run.ok_or(if job.is_pending() { Code::JobPending } else { Code::JobDone })?;
-        if let Reach::Step(id) = reach
-            && run
-                .steps
-                .get(&id)
-                .ok_or(Code::UnknownJob.because(format!("job {} has no step {id}", job.label())))?
-                .end
-                .is_some()
-        {
-            return Err(Code::JobDone.into());
+        match reach {
+            Reach::Step(id) => _ = running_step(job, id)?,
+            _ => _ = running(job)?,
         }
         self.instruct_all(job, &Instruction::Signal { run: job.run_id(), signal, reach });
         self.note(job.id, Some(by), Happening::Signalled(signal));
@@ -179,6 +172,19 @@ impl Decision<'_> {
         self.note(job.id, Some(by), what);
         Ok(())
     }
+}
+
+fn running(job: &Job) -> Result<&Run, Refusal> {
+    let run = job.run.as_deref().filter(|_| job.end.is_none());
+    Ok(run.ok_or(if job.is_pending() { Code::JobPending } else { Code::JobDone })?)
+}
+
+fn running_step(job: &Job, id: StepId) -> Result<&Step, Refusal> {
+    let step = running(job)?
+        .steps
+        .get(&id)
+        .ok_or_else(|| Code::UnknownJob.because(format!("job {} has no step {id}", job.label())))?;
+    if step.end.is_none() { Ok(step) } else { Err(Code::JobDone.into()) }
 }
 
 /// The action does not suit a job in that state.

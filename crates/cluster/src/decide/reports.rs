@@ -10,7 +10,7 @@ use drover_model::{NodeIndex, RunId, Shared, StepId, Timestamp};
 
 use super::Decision;
 use super::lifecycle::may_requeue;
-use crate::{Change, Effect};
+use crate::Change;
 
 impl Decision<'_> {
     /// A node is believed only about the present run of a job that occupies it.
@@ -48,33 +48,36 @@ impl Decision<'_> {
             Some(end) if own.outcome != Outcome::OutOfMemory => (Outcome::Cancelled, end.by),
             _ => (own.outcome, None),
         };
-        let end = StepEnd { at, outcome, exit: report.exit, usage: report.usage.clone(), by };
-        self.change(job.id, Change::StepEnded(report.step, Box::new(end)));
-        self.effect(Effect::StepEnded(job.id));
+        let part =
+            StepEnd { at, outcome, exit: report.exit, usage: report.usage.clone(), by, detail: own.detail.clone() };
+        let whole = self.part_ended(job, step, node, part);
         if let Some(Fault::NodeBroken(why)) = &report.fault {
             self.drain_broken(node, why);
         }
-        if report.step == StepId::Batch {
-            if report.exit != job.exit {
-                self.change(job.id, Change::Exited(report.exit));
-            }
-            if job.end.is_none() {
-                self.end_except_on(job.id, own, Some(node));
-            }
+        let ends_job = step.parallel.as_ref().is_none_or(|parallel| parallel.origin.ends_job);
+        let Some(whole) = whole.filter(|_| ends_job) else { return };
+        if whole.exit != job.exit {
+            self.change(job.id, Change::Exited(whole.exit));
+        }
+        if job.end.is_none() && report.step == StepId::Batch {
+            self.end_except_on(job.id, own, Some(node));
+        } else if job.end.is_none() {
+            let end = End::by_exit(whole.at, whole.exit);
+            let reason = if whole.outcome == Outcome::OutOfMemory { Reason::OutOfMemory } else { end.reason };
+            self.end(job.id, End { outcome: whole.outcome, reason, by: whole.by, detail: whole.detail, ..end });
         }
     }
 
     /// The job's end, if this step's end is what ends it.
     fn own_end(&self, job: &Job, report: &StepReport, at: Timestamp) -> End {
         let exit = report.exit;
+        let plain = End::by_exit(at, exit);
         let (outcome, reason, detail) = match &report.fault {
             Some(Fault::NotLaunched(why)) => (Outcome::Failed, Reason::JobLaunchFailure, Some(why)),
             Some(Fault::NodeBroken(why)) => (Outcome::NodeFail, Reason::JobLaunchFailure, Some(why)),
             Some(Fault::Lost(why)) => (Outcome::Failed, Reason::None, Some(why)),
             Some(Fault::OutOfMemory(why)) => (Outcome::OutOfMemory, Reason::OutOfMemory, Some(why)),
-            None if exit.signal != 0 => (Outcome::Failed, Reason::RaisedSignal, None),
-            None if exit.code != 0 => (Outcome::Failed, Reason::NonZeroExitCode, None),
-            None => (Outcome::Completed, Reason::None, None),
+            None => (plain.outcome, plain.reason, None),
         };
         let settings = &self.config.jobs;
         let listed = |codes: &drover_model::IndexSet| {
@@ -111,9 +114,21 @@ impl Decision<'_> {
                 }
                 (false, None) => {}
             }
+            if let Some(job) = self.current(job.id).filter(|job| job.is_running()) {
+                self.repeat_steps(&job, node);
+            }
         }
         for run in strays {
             self.instruct(node, Instruction::Finish { run, outcome: Outcome::NodeFail });
+        }
+    }
+
+    fn repeat_steps(&mut self, job: &Job, node: NodeIndex) {
+        for step in job.run.iter().flat_map(|run| run.running_steps()) {
+            self.send_tickets(job, step, Some(node));
+            if let Some(stop) = step.underway().and_then(|underway| underway.stop) {
+                self.instruct(node, Instruction::Stop { run: job.run_id(), step: step.id, outcome: stop.outcome });
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! What the passing of time decides: begin times, deadlines, warnings, time limits and retirement.
 
 use drover_model::job::{End, Happening, Job, Outcome};
+use drover_model::parallel::Stop;
 use drover_model::reason::Reason;
 use drover_model::run::{Instruction, Reach};
 use drover_model::spec::MailEvent;
@@ -48,8 +49,11 @@ impl Decision<'_> {
                 (Alarm::Signal, None) => {}
             }
         }
+        for step in run.running_steps().filter(|step| due::step_time_is_up(step).is_some_and(|up| up <= now)) {
+            self.stop_step(job, step, Stop { outcome: Outcome::Timeout, by: None });
+        }
         if due::time_is_up(job).is_none_or(|up| up > now) {
-            return self.change(job.id, Change::Warned(now));
+            return self.change(job.id, Change::Warned(now.max(run.warned_until)));
         }
         // The job may have ended in time while its node could not say so.
         if run.occupied.iter().filter_map(|&node| self.node(node)).any(|node| node.silent_since.is_some()) {

@@ -4,6 +4,7 @@ use drover_model::job::{Happening, Job};
 use drover_model::order::JobChange;
 use drover_model::shape::{Per, Shape};
 use drover_model::spec::JobSpec;
+use drover_model::step::Step;
 use drover_model::{Code, Refusal, TimeLimit, Timestamp, Uid};
 use itertools::Itertools;
 
@@ -60,6 +61,17 @@ impl Decision<'_> {
         Ok(())
     }
 
+    pub(super) fn update_step(&mut self, job: &Job, step: &Step, changes: &[JobChange]) -> Result<(), Refusal> {
+        let [change] = changes else { return Err(Code::BadRequest.because("give a step one TimeLimit")) };
+        let limit = match *change {
+            JobChange::TimeLimit(limit) => limit,
+            JobChange::TimeLimitBy(minutes) => extended(step.time_limit, minutes)?,
+            _ => return Err(Code::BadRequest.because("only a step's TimeLimit can change")),
+        };
+        self.change(job.id, Change::StepLimited(step.id, limit));
+        Ok(())
+    }
+
     fn check_update(&self, old: &Job, new: &mut Job, by: Uid) -> Result<(), Refusal> {
         if new.time_limit > old.time_limit {
             self.require_operator(
@@ -83,11 +95,7 @@ impl Decision<'_> {
 fn edit(job: &mut Job, change: &JobChange, now: Timestamp) -> Result<(&'static str, bool), Refusal> {
     let limit = match *change {
         JobChange::TimeLimit(limit) => limit,
-        JobChange::TimeLimitBy(minutes) => {
-            let present =
-                job.time_limit.seconds().ok_or(Code::BadTimeLimit.because("the job has no limit to add to"))?;
-            minutes_limit((present.0 as i64 / 60).saturating_add(minutes))?
-        }
+        JobChange::TimeLimitBy(minutes) => extended(job.time_limit, minutes)?,
         JobChange::EndTime(end) if job.run.is_some() => {
             minutes_limit((job.elapsed(now).0 + end.since(now).0).div_ceil(60) as i64)?
         }
@@ -99,6 +107,11 @@ fn edit(job: &mut Job, change: &JobChange, now: Timestamp) -> Result<(&'static s
     let demand = job.spec.edit().demand.edit();
     (demand.time_limit, demand.time_min) = (Some(limit), demand.time_min.map(|least| least.min(limit)));
     Ok(("TimeLimit", true))
+}
+
+fn extended(limit: TimeLimit, minutes: i64) -> Result<TimeLimit, Refusal> {
+    let present = limit.seconds().ok_or(Code::BadTimeLimit.because("there is no limit to add to"))?;
+    minutes_limit((present.0 as i64 / 60).saturating_add(minutes))
 }
 
 fn minutes_limit(minutes: i64) -> Result<TimeLimit, Refusal> {

@@ -5,4 +5,5 @@ mod dependencies;
 mod jobs;
 mod nodes;
 mod properties;
+mod steps;
 mod world;

@@ -115,7 +115,7 @@ pub static KEYS: &[Key<Config>] = &[
     works("MaxMemPerCPU", |c, v| put(&mut c.scheduling.defaults.max_memory, memory(v)?.map(Memory::PerCpu))).shown(|c| per_cpu(c.scheduling.defaults.max_memory)),
     works("MaxMemPerNode", |c, v| put(&mut c.scheduling.defaults.max_memory, memory(v)?.map(Memory::PerNode))).shown(|c| per_node(c.scheduling.defaults.max_memory)),
     not_yet("MaxNodeCount", DYNAMIC_NODES).form(Form::Number("")).shown(|c: &Config| Some(c.nodes.len().to_string())),
-    not_yet("MaxStepCount", STEPS).number("40000", ""),
+    works("MaxStepCount", |c, v| put(&mut c.jobs.max_steps, within(v, 1..=u32::MAX)?)).number("40000", ""),
     works("MaxTasksPerNode", |c, v| put(&mut c.scheduling.max_tasks_per_node, within(v, 1..=65533)?)).number("512", ""),
     not_yet("MCSPlugin", ISOLATION),
     not_yet("MCSParameters", ISOLATION),

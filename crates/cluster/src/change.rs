@@ -1,0 +1,84 @@
+//! What each [`Change`] does to a job's record.
+
+use drover_model::StepId;
+use drover_model::job::{Job, Run};
+use drover_model::parallel::Underway;
+use drover_model::step::Step;
+
+use crate::event::Change;
+
+/// A longer timeline loses its middle.
+const MOMENTS: usize = 100;
+
+impl Change {
+    pub(crate) fn apply(&self, job: &mut Job) {
+        match (self, job.run.as_deref_mut()) {
+            (Change::Eligible(at), _) => job.eligible_at = *at,
+            (Change::Held(hold), _) => job.hold = *hold,
+            (Change::Respecified { spec, needs, time_limit }, _) => {
+                (job.spec, job.needs, job.time_limit) = (spec.clone(), needs.clone(), *time_limit);
+            }
+            (Change::DependencyReplaced(dependency), _) => job.dependency = dependency.clone(),
+            (Change::TermSettled { term, status }, _) => {
+                let terms = job.dependency.iter_mut().filter_map(|all| all.edit().terms.get_mut(*term as usize));
+                terms.for_each(|term| term.status = *status);
+            }
+            (Change::Throttled(most), _) => job.array.iter_mut().for_each(|part| part.throttle = *most),
+            (Change::Noted(moment), _) => {
+                if job.timeline.len() >= MOMENTS {
+                    job.timeline.remove(MOMENTS / 2);
+                }
+                job.timeline.reserve_exact(1);
+                job.timeline.push(moment.clone());
+            }
+            (Change::Started { run, time_limit }, _) => {
+                (job.run, job.time_limit, job.exit) = (Some(run.clone()), *time_limit, Default::default());
+            }
+            (Change::Exited(exit), _) => job.exit = *exit,
+            (Change::Ended(end), _) => job.end = Some(end.clone()),
+            (Change::Suspended(at), Some(run)) => run.suspended_at = Some(*at),
+            (Change::Resumed(at), Some(run)) => {
+                run.suspended_for.0 += run.suspended_at.take().map_or(0, |since| at.since(since).0)
+            }
+            (Change::Warned(until), Some(run)) => run.warned_until = *until,
+            (Change::StepStarted(step), Some(run)) => {
+                run.occupied.extend(step.shares.iter().map(|share| share.node));
+                run.occupied.sort();
+                run.occupied.dedup();
+                run.underway.push(step.id);
+                run.steps.insert(step.id, step.clone());
+            }
+            (Change::StepProgressed { step, place, so_far }, Some(run)) => edit_underway(run, *step, |underway| {
+                underway.unreported = underway.unreported.difference(&(*place).into());
+                underway.so_far = Some((**so_far).clone());
+            }),
+            (Change::StepStopped(id, stop), Some(run)) => {
+                edit_underway(run, *id, |underway| underway.stop = Some(*stop))
+            }
+            (Change::StepLimited(id, limit), Some(run)) => edit_step(run, *id, |step| step.time_limit = *limit),
+            (Change::StepEnded(id, end), Some(run)) => {
+                run.underway.retain(|underway| underway != id);
+                edit_step(run, *id, |step| {
+                    step.end = Some((**end).clone());
+                    step.parallel.iter_mut().for_each(|parallel| parallel.underway = None);
+                });
+            }
+            (Change::Cleared(node, _), Some(run)) => run.occupied.retain(|occupied| occupied != node),
+            (_, None) => {}
+        }
+    }
+}
+
+fn edit_step(run: &mut Run, id: StepId, edit: impl FnOnce(&mut Step)) {
+    if let Some(step) = run.steps.get_mut(&id) {
+        edit(step.edit());
+    }
+}
+
+fn edit_underway(run: &mut Run, id: StepId, edit: impl FnOnce(&mut Underway)) {
+    edit_step(run, id, |step| {
+        if let Some(underway) = step.parallel.as_mut().and_then(|parallel| parallel.underway.as_mut()) {
+            edit(underway);
+        }
+    });
+}

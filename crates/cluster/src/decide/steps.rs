@@ -1,0 +1,168 @@
+//! The steps of `srun`, from their grant to the last node's report, and the end of an interactive job.
+
+use drover_model::allocation::Allocation;
+use drover_model::filter::JobRef;
+use drover_model::job::{End, Job, Outcome, Run};
+use drover_model::parallel::{Parallel, StepKey, StepRequest, Stop, Ticket, Underway};
+use drover_model::run::Instruction;
+use drover_model::spec::JobKind;
+use drover_model::step::{Exit, Step, StepEnd};
+use drover_model::{Code, IndexSet, JobId, NodeIndex, Refusal, Shared, StepId, Uid, codec, limits};
+
+use super::Decision;
+use crate::admission::check_size;
+use crate::{Change, Effect, State};
+
+impl State {
+    /// The one running job that an id means, for its owner or an operator.
+    pub fn running_job(&self, name: &JobRef, by: Uid) -> Result<&Shared<Job>, Refusal> {
+        // Inside the last task of an array, SLURM_JOB_ID is the array's id and means that task.
+        let own = self.job(name.id).filter(|_| name.tasks.is_none() && name.component.is_none());
+        let job = own.or_else(|| self.resolve(name).first().map(|picked| picked.job));
+        let job = job.ok_or_else(|| Code::UnknownJob.because(format!("job {name} is not in the queue")))?;
+        self.require_owner(job, by)?;
+        match job.run {
+            _ if job.end.is_some() => Err(Code::JobDone.because(format!("job {name} has expired"))),
+            None => Err(Code::JobPending.into()),
+            Some(_) => Ok(job),
+        }
+    }
+}
+
+impl Decision<'_> {
+    /// `key` is fresh and random. After `Code::NodesBusy` or `Code::JobSuspended`, it is worth asking again when the job
+    /// has changed.
+    pub fn start_step(&mut self, request: &StepRequest, key: StepKey, by: Uid) -> Result<(JobId, StepId), Refusal> {
+        let job = self.running_job(&request.job, by)?.clone();
+        let run = job.run.as_deref().ok_or(Code::JobPending)?;
+        if let Some(step) =
+            run.running_steps().find(|step| step.underway().is_some_and(|underway| underway.token == request.token))
+        {
+            return Ok((job.id, step.id));
+        }
+        if run.suspended_at.is_some() {
+            return Err(Code::JobSuspended.into());
+        }
+        check_size("step's name", request.name.len(), limits::LABEL_BYTES)?;
+        check_size("step's description", codec::encode(request).len(), limits::SPEC_BYTES)?;
+        let id = self.next_step_id(run, request)?;
+        let (shares, node_list) = self.fit_step(run, request)?;
+        let underway = Underway {
+            token: request.token,
+            key,
+            unreported: (0..shares.len() as u32).collect(),
+            ..Underway::default()
+        };
+        let parallel = Parallel {
+            origin: request.origin.clone(),
+            shape: request.shape.clone().into(),
+            underway: Some(underway.into()),
+        };
+        let (name, time_limit) = (request.name.clone(), request.time_limit);
+        let step = Step {
+            id,
+            name,
+            started_at: self.now,
+            time_limit,
+            node_list,
+            shares,
+            end: None,
+            parallel: Some(parallel.into()),
+        };
+        self.send_tickets(&job, &step, None);
+        self.change(job.id, Change::StepStarted(step.into()));
+        Ok((job.id, id))
+    }
+
+    fn next_step_id(&self, run: &Run, request: &StepRequest) -> Result<StepId, Refusal> {
+        match run.steps.get_max().map(|(id, _)| *id) {
+            _ if request.interactive && run.steps.contains_key(&StepId::Interactive) => {
+                Err(Code::Duplicate.because("the job already has its interactive step"))
+            }
+            _ if request.interactive => Ok(StepId::Interactive),
+            Some(StepId::Numbered(last)) if last + 1 >= self.config.jobs.max_steps => {
+                Err(Code::TooManySteps.because(format!("MaxStepCount={}", self.config.jobs.max_steps)))
+            }
+            Some(StepId::Numbered(last)) => Ok(StepId::Numbered(last + 1)),
+            _ => Ok(StepId::Numbered(0)),
+        }
+    }
+
+    /// To the step's nodes that have not reported its end, or to one of them.
+    pub(super) fn send_tickets(&mut self, job: &Job, step: &Step, only: Option<NodeIndex>) {
+        let (Some(run), Some(underway)) = (&job.run, step.underway()) else { return };
+        let given = &*run.allocation;
+        let outline = Allocation { shares: Vec::new(), batch_share: 0, ..given.clone() };
+        // A step's shares are in the order of its job's.
+        let mut held = given.shares.iter();
+        for (place, share) in (0..).zip(&step.shares) {
+            let whole = held.find(|whole| whole.node == share.node);
+            if underway.unreported.contains(place) && only.is_none_or(|node| node == share.node) {
+                let allocation = Allocation { shares: whole.cloned().into_iter().collect(), ..outline.clone() }.into();
+                let run = Run { started_at: run.started_at, allocation, overtime: run.overtime, ..Run::default() };
+                let job = job.outline(run).into();
+                let ticket = Ticket { job, step: step.id, key: underway.key, share: share.clone(), place };
+                self.instruct(share.node, Instruction::Admit(Box::new(ticket)));
+            }
+        }
+    }
+
+    /// Has the nodes end one step, while the job goes on.
+    pub(super) fn stop_step(&mut self, job: &Job, step: &Step, stop: Stop) {
+        if step.underway().is_some_and(|underway| underway.stop.is_none()) {
+            self.change(job.id, Change::StepStopped(step.id, stop));
+            for share in &step.shares {
+                self.instruct(
+                    share.node,
+                    Instruction::Stop { run: job.run_id(), step: step.id, outcome: stop.outcome },
+                );
+            }
+        }
+    }
+
+    /// One node's part of a step has ended. Returns the step's end if that part was the last.
+    pub(super) fn part_ended(&mut self, job: &Job, step: &Step, node: NodeIndex, mut part: StepEnd) -> Option<StepEnd> {
+        let place = step.shares.iter().position(|share| share.node == node)? as u32;
+        let end = match step.underway() {
+            None => part,
+            Some(underway) if !underway.unreported.contains(place) => return None,
+            Some(underway) => {
+                if let Some(stop) = underway.stop.filter(|_| part.outcome != Outcome::OutOfMemory) {
+                    (part.outcome, part.by) = (stop.outcome, stop.by);
+                }
+                let so_far = underway.so_far.clone().into_iter().fold(part, StepEnd::merge);
+                if underway.unreported != IndexSet::from(place) {
+                    self.change(job.id, Change::StepProgressed { step: step.id, place, so_far: Box::new(so_far) });
+                    return None;
+                }
+                so_far
+            }
+        };
+        self.change(job.id, Change::StepEnded(step.id, Box::new(end.clone())));
+        self.effect(Effect::StepEnded(job.id));
+        Some(end)
+    }
+
+    /// The maker of an interactive job gives it back, with how its command ended.
+    pub fn relinquish(&mut self, id: JobId, exit: Exit, by: Uid) -> Result<(), Refusal> {
+        let job = self.current(id).ok_or(Code::UnknownJob)?;
+        self.require_owner(&job, by)?;
+        if job.spec.policy.kind == JobKind::Batch {
+            return Err(Code::BadRequest.because(format!("job {id} is a batch job")));
+        }
+        if job.is_pending() {
+            self.end(id, End { by: Some(by), ..End::new(self.now, Outcome::Cancelled) });
+        } else if job.end.is_none() {
+            self.change(id, Change::Exited(exit));
+            self.end(id, End::by_exit(self.now, exit));
+        }
+        Ok(())
+    }
+
+    /// The maker of an interactive job is gone without a word.
+    pub fn abandon(&mut self, id: JobId, why: &str) {
+        if self.job(id).is_some_and(|job| job.end.is_none() && job.spec.policy.kind != JobKind::Batch) {
+            self.end(id, End { detail: Some(why.into()), ..End::new(self.now, Outcome::Cancelled) });
+        }
+    }
+}

@@ -1,0 +1,320 @@
+//! Fits a step into what its job holds.
+
+use std::collections::BTreeMap;
+
+use drover_model::allocation::{Allocation, GresShare, Share};
+use drover_model::config::Unit;
+use drover_model::job::Run;
+use drover_model::parallel::StepRequest;
+use drover_model::shape::{Dealing, GresRequest, Memory, Per, Shape};
+use drover_model::{Code, IndexSet, Mebibytes, NodeIndex, Refusal, Text, hostlist};
+
+use crate::State;
+
+/// One of the job's nodes, as far as the step may use it.
+#[derive(Clone)]
+struct Room<'a> {
+    name: &'a str,
+    whole: &'a Share,
+    free: Share,
+    /// The CPUs that are handed out together: a core's threads, or one.
+    grain: u32,
+    /// How often the step's host list names it.
+    named: u32,
+}
+
+/// The first thing that a node lacks for some number of tasks.
+enum Lack {
+    Cpus,
+    Memory { asked: Mebibytes, held: Mebibytes },
+    Gres(Text),
+}
+
+impl State {
+    /// The step's shares and their host list. `Code::NodesBusy` means that it fits once other steps have ended.
+    pub(crate) fn fit_step(&self, run: &Run, request: &StepRequest) -> Result<(Vec<Share>, Text), Refusal> {
+        let names = hostlist::expand(&run.allocation.node_list).map_err(|bad| Code::UnknownNode.because(bad))?;
+        let fit = Fit {
+            request,
+            shape: &request.shape,
+            job: &run.allocation,
+            most: self.config.scheduling.max_tasks_per_node,
+        };
+        let mut rooms = self.rooms(&names, &run.allocation, request)?;
+        let unshared = fit.deal(&rooms)?;
+        let taken = take_out(&mut rooms, run);
+        if request.origin.overlap || !taken {
+            return Ok(unshared);
+        }
+        fit.deal(&rooms)
+            .map_err(|_| Code::NodesBusy.because("other steps of the job hold what it needs; --overlap shares it"))
+    }
+
+    fn rooms<'a>(
+        &self,
+        names: &'a [String],
+        job: &'a Allocation,
+        request: &StepRequest,
+    ) -> Result<Vec<Room<'a>>, Refusal> {
+        let counted = |list: &Option<Text>| {
+            let mut counts = BTreeMap::<String, u32>::new();
+            for name in hostlist::expand(list.as_deref().unwrap_or("")).map_err(|bad| Code::UnknownNode.because(bad))? {
+                *counts.entry(name).or_default() += 1;
+            }
+            Ok::<_, Refusal>(counts)
+        };
+        let (mut required, excluded) =
+            (counted(&request.shape.required_nodes)?, counted(&request.shape.excluded_nodes)?);
+        let by_cpu = self.config.scheduling.select.unit == Unit::Cpu;
+        let mut rooms = Vec::new();
+        for (name, share) in names.iter().zip(&job.shares).skip(request.relative as usize) {
+            let Some(node) = self.node(share.node).filter(|node| !node.down && !excluded.contains_key(name)) else {
+                continue;
+            };
+            let hardware = node.config.kind.hardware;
+            let threads = hardware.cpus / (hardware.sockets * hardware.cores_per_socket).max(1);
+            let grain = if by_cpu { 1 } else { threads.max(1) };
+            rooms.push(Room {
+                name,
+                whole: share,
+                free: share.clone(),
+                grain,
+                named: required.remove(name).unwrap_or(0),
+            });
+        }
+        match required.keys().next() {
+            Some(name) => {
+                Err(Code::NeverFits.because(format!("{name} is not among the job's usable nodes, {}", job.node_list)))
+            }
+            None => Ok(rooms),
+        }
+    }
+}
+
+/// Takes what running steps hold out of the rooms, and says whether they hold anything.
+fn take_out(rooms: &mut [Room], run: &Run) -> bool {
+    let mut free: BTreeMap<NodeIndex, &mut Share> =
+        rooms.iter_mut().map(|room| (room.whole.node, &mut room.free)).collect();
+    let mut any = false;
+    for step in run.running_steps() {
+        let Some(parallel) = step.parallel.as_ref().filter(|parallel| !parallel.origin.overlap) else { continue };
+        for share in &step.shares {
+            let Some(free) = free.get_mut(&share.node) else { continue };
+            any = true;
+            free.cpus = free.cpus.difference(&share.cpus);
+            if parallel.shape.memory.is_some() {
+                free.memory.0 = free.memory.0.saturating_sub(share.memory.0);
+            }
+            for held in share.gres.iter().filter(|held| parallel.shape.gres.iter().any(|asked| asked.name == held.name))
+            {
+                for free in free.gres.iter_mut().filter(|free| (&free.name, &free.kind) == (&held.name, &held.kind)) {
+                    if free.devices.len() == free.count {
+                        free.devices = free.devices.difference(&held.devices);
+                    }
+                    free.count = free.count.saturating_sub(held.count);
+                }
+            }
+        }
+    }
+    any
+}
+
+struct Fit<'a> {
+    request: &'a StepRequest,
+    shape: &'a Shape,
+    job: &'a Allocation,
+    /// `MaxTasksPerNode`.
+    most: u32,
+}
+
+impl Fit<'_> {
+    fn deal(&self, rooms: &[Room]) -> Result<(Vec<Share>, Text), Refusal> {
+        let capacities: Vec<u32> = rooms.iter().map(|room| self.capacity(room)).collect();
+        let counts = match self.dealing() {
+            Some(Dealing::Arbitrary) => rooms.iter().map(|room| room.named).collect(),
+            _ => self.count_tasks(rooms, &capacities)?,
+        };
+        let used: Vec<_> = rooms.iter().zip(counts).filter(|&(_, tasks)| tasks > 0).collect();
+        let mut per_job: Vec<u64> = self.shape.gres.iter().map(|asked| asked.count).collect();
+        let mut shares = Vec::with_capacity(used.len());
+        for (place, &(room, tasks)) in used.iter().enumerate() {
+            let later = (used.len() - place - 1) as u64;
+            shares.push(self.share(room, tasks, &mut per_job, later).map_err(|lack| self.refusal(room, tasks, lack))?);
+        }
+        if let Some((asked, _)) =
+            self.shape.gres.iter().zip(per_job).find(|(asked, left)| asked.per == Per::Job && *left > 0)
+        {
+            return Err(
+                Code::BadGres.because(format!("the step's nodes hold fewer than {} of {}", asked.count, asked.name))
+            );
+        }
+        if shares.is_empty() {
+            return Err(Code::BadNodeCount.because("the step names no node"));
+        }
+        Ok((shares, hostlist::fold(used.iter().map(|(room, _)| room.name)).into()))
+    }
+
+    fn dealing(&self) -> Option<Dealing> {
+        self.shape.distribution.as_ref()?.nodes
+    }
+
+    /// The number of tasks for each room.
+    fn count_tasks(&self, rooms: &[Room], capacities: &[u32]) -> Result<Vec<u32>, Refusal> {
+        let shape = self.shape;
+        let pack = shape.distribution.as_ref().is_some_and(|distribution| distribution.pack == Some(true));
+        let named = rooms.iter().filter(|room| room.named > 0).count() as u32;
+        let asked = shape.nodes.as_ref().and_then(|counts| counts.first().zip(counts.last()));
+        let (least, most) = asked.unwrap_or((named.max(1), if named > 0 { named } else { u32::MAX }));
+        let (least, most) = (least.min(shape.tasks.unwrap_or(u32::MAX)), most.min(shape.tasks.unwrap_or(u32::MAX)));
+        if least as usize > rooms.len() {
+            return Err(
+                Code::BadNodeCount.because(format!("the step asks for {least} nodes, and the job has {}", rooms.len()))
+            );
+        }
+        // Named nodes come first; where more are named than wanted, any of them will do.
+        let mut order: Vec<usize> = (0..rooms.len()).filter(|&place| named <= most || rooms[place].named > 0).collect();
+        order.sort_by_key(|&place| rooms[place].named == 0);
+        let per_node = shape.tasks_per_node.unwrap_or(1);
+        let needed = if shape.tasks.is_some() { 1 } else { per_node };
+        let (mut chosen, mut room_for) = (Vec::new(), 0u64);
+        for place in order {
+            let enough =
+                shape.tasks.map_or(asked.is_none(), |tasks| room_for >= tasks.into()) && chosen.len() as u32 >= least;
+            let must = rooms[place].named > 0 && named <= most;
+            if chosen.len() as u32 >= most || enough && !must {
+                break;
+            }
+            if capacities[place] >= needed {
+                chosen.push(place);
+                room_for += u64::from(capacities[place]);
+            } else if must {
+                return Err(self.why_not(&rooms[place], needed));
+            }
+        }
+        let tasks = shape.tasks.map_or(chosen.len() as u64 * u64::from(per_node), u64::from);
+        if (chosen.len() as u32) < least || room_for < tasks {
+            let tightest = rooms.iter().zip(capacities).min_by_key(|(_, capacity)| **capacity);
+            return Err(tightest
+                .map_or(Code::BadNodeCount.into(), |(room, &capacity)| self.why_not(room, needed.max(capacity + 1))));
+        }
+        chosen.sort_unstable();
+
+        let turn = match self.dealing() {
+            _ if pack => u32::MAX,
+            Some(Dealing::Plane(size)) => size.max(1),
+            _ => 1,
+        };
+        let (mut counts, mut left) = (vec![0; rooms.len()], tasks);
+        while left > 0 {
+            for &place in &chosen {
+                let dealt = u64::from(turn.min(capacities[place] - counts[place])).min(left);
+                counts[place] += dealt as u32;
+                left -= dealt;
+            }
+        }
+        Ok(counts)
+    }
+
+    /// The most tasks that the room can take.
+    fn capacity(&self, room: &Room) -> u32 {
+        let fits = |tasks| self.share(room, tasks, &mut self.one_each(), 0).is_ok();
+        let (mut low, mut high) = (0, self.shape.tasks_per_node.unwrap_or(u32::MAX).min(self.most));
+        while low < high {
+            let middle = high - (high - low) / 2;
+            (low, high) = if fits(middle) { (middle, high) } else { (low, middle - 1) };
+        }
+        low
+    }
+
+    fn one_each(&self) -> Vec<u64> {
+        self.shape.gres.iter().map(|asked| asked.count.min(1)).collect()
+    }
+
+    fn why_not(&self, room: &Room, tasks: u32) -> Refusal {
+        self.refusal(room, tasks, self.share(room, tasks, &mut self.one_each(), 0).err().unwrap_or(Lack::Cpus))
+    }
+
+    fn refusal(&self, room: &Room, tasks: u32, lack: Lack) -> Refusal {
+        let name = room.name;
+        match lack {
+            Lack::Cpus => Code::TooManyCpus.because(format!(
+                "the job has {} CPUs on {}, too few for {} tasks of {} each",
+                self.job.cpu_count(),
+                self.job.node_list,
+                self.shape.tasks.unwrap_or(tasks),
+                self.shape.cpus_per_task.unwrap_or(1),
+            )),
+            Lack::Memory { asked, held } => {
+                Code::BadMemory.because(format!("the step asks for {asked} on {name}, and the job has {held}"))
+            }
+            Lack::Gres(gres) => Code::BadGres.because(format!("the job has too little {gres} on {name}")),
+        }
+    }
+
+    /// `per_job` holds what is left of each request per job, of which `later` nodes are still to get one each.
+    fn share(&self, room: &Room, tasks: u32, per_job: &mut [u64], later: u64) -> Result<Share, Lack> {
+        let (shape, free) = (self.shape, &room.free);
+        let mut gres: Vec<_> = room
+            .whole
+            .gres
+            .iter()
+            .filter(|held| shape.gres.iter().all(|asked| asked.name != held.name))
+            .cloned()
+            .collect();
+        for (asked, left) in shape.gres.iter().zip(per_job) {
+            let offered: u64 = free.gres.iter().filter(|held| matches(asked, held)).map(|held| held.count).sum();
+            let count = match asked.per {
+                Per::Job => offered.min(left.saturating_sub(later)).max((*left).min(1)),
+                Per::Node => asked.count,
+                Per::Socket => asked.count.saturating_mul(shape.sockets_per_node.unwrap_or(1).into()),
+                Per::Task => asked.count.saturating_mul(tasks.into()),
+            };
+            *left = left.saturating_sub(count);
+            gres.extend(take_gres(asked, count, &free.gres).ok_or_else(|| Lack::Gres(asked.name.clone()))?);
+        }
+        let gpus: u64 = gres.iter().filter(|held| held.name == "gpu").map(|held| held.count).sum();
+
+        let for_tasks = u64::from(tasks) * u64::from(shape.cpus_per_task.unwrap_or(1));
+        let busy = for_tasks.max(gpus.saturating_mul(shape.cpus_per_gpu.unwrap_or(0).into()));
+        let per_core = shape.threads_per_core.unwrap_or(room.grain).clamp(1, room.grain);
+        let wanted = busy.div_ceil(per_core.into()).saturating_mul(room.grain.into());
+        let held = room.whole.cpus.len();
+        let count = if self.request.exact { wanted.min(held) } else { held };
+        if free.cpus.len() < count || wanted > held && !shape.overcommit {
+            return Err(Lack::Cpus);
+        }
+        let cpus: IndexSet = free.cpus.iter().take(count as usize).collect();
+
+        let memory = match shape.memory.or(self.job.memory.filter(|memory| matches!(memory, Memory::PerCpu(_)))) {
+            Some(Memory::PerCpu(each)) if shape.memory.is_none() => each.times(count).min(room.whole.memory),
+            Some(Memory::PerCpu(each)) => each.times(count),
+            Some(Memory::PerGpu(each)) => each.times(gpus),
+            Some(Memory::PerNode(amount)) if amount.0 > 0 => amount,
+            _ => room.whole.memory,
+        };
+        if shape.memory.is_some() && room.whole.memory.0 > 0 && memory > free.memory {
+            return Err(Lack::Memory { asked: memory, held: room.whole.memory });
+        }
+        Ok(Share { node: free.node, cpus, memory, tasks, gres, tenancy: free.tenancy })
+    }
+}
+
+fn matches(asked: &GresRequest, held: &GresShare) -> bool {
+    asked.name == held.name && (asked.kind.is_none() || asked.kind == held.kind)
+}
+
+fn take_gres(asked: &GresRequest, mut count: u64, free: &[GresShare]) -> Option<Vec<GresShare>> {
+    let mut taken = Vec::new();
+    for held in free.iter().filter(|held| matches(asked, held)) {
+        let some = held.count.min(count);
+        count -= some;
+        if some > 0 {
+            taken.push(GresShare {
+                count: some,
+                devices: held.devices.iter().take(some as usize).collect(),
+                ..held.clone()
+            });
+        }
+    }
+    (count == 0).then_some(taken)
+}

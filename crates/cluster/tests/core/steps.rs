@@ -1,0 +1,114 @@
+//! Steps inside a job: how tasks are dealt, who waits, and how reports add up.
+
+use drover_model::allocation::{Allocation, Share};
+use drover_model::job::Outcome;
+use drover_model::order::JobAction;
+use drover_model::parallel::{Origin, StepKey, StepRequest};
+use drover_model::run::{Instruction, Report, StepReport};
+use drover_model::shape::{Dealing, Distribution, Memory, Shape};
+use drover_model::spec::JobKind;
+use drover_model::step::Exit;
+use drover_model::{Code, JobId, Mebibytes, NodeIndex, Refusal, StepId, TimeLimit};
+
+use crate::world::{ALICE, BOB, World, with};
+
+/// An interactive job with 4 CPUs and 400 MB on each of two nodes.
+fn allocated() -> World {
+    let mut world = World::new("");
+    let id = world.submit(with(|spec| spec.policy.edit().kind = JobKind::Interactive));
+    let share =
+        |node| Share { node: NodeIndex(node), cpus: (0..=3).into(), memory: Mebibytes(400), ..Share::default() };
+    let allocation = Allocation {
+        partition: "main".into(),
+        node_list: "n[1-2]".into(),
+        shares: vec![share(0), share(1)],
+        ..Allocation::default()
+    };
+    world.decide(|decision| decision.start(id, allocation, TimeLimit::Unlimited));
+    world
+}
+
+fn exact(tasks: u32, shape: Shape) -> StepRequest {
+    StepRequest {
+        job: JobId(1).into(),
+        exact: true,
+        shape: Shape { tasks: Some(tasks), ..shape },
+        ..StepRequest::default()
+    }
+}
+
+/// The tasks on each of the step's nodes.
+fn start(world: &mut World, mut request: StepRequest) -> Result<Vec<u32>, Refusal> {
+    request.token = world.effects.len() as u64;
+    let (_, id) = world.decide(|decision| decision.start_step(&request, StepKey::default(), ALICE))?;
+    Ok(world.job("1").run.as_ref().expect("a run").steps[&id].shares.iter().map(|share| share.tasks).collect())
+}
+
+fn end_part(world: &mut World, step: u32, node: u32, code: u8) {
+    let (run, step, exit) = (world.job("1").run_id(), StepId::Numbered(step), Exit { code, signal: 0 });
+    let report = StepReport { run, step, at: world.now, exit, usage: Default::default(), fault: None };
+    world.decide(|decision| decision.report(NodeIndex(node), &Report::StepEnded(Box::new(report))));
+}
+
+#[test]
+fn tasks_are_dealt_by_the_distribution() {
+    let dealt = |tasks, nodes, pack| {
+        let distribution = Some(Distribution { nodes, pack, ..Distribution::default() });
+        start(&mut allocated(), exact(tasks, Shape { nodes: Some(2.into()), distribution, ..Shape::default() }))
+            .unwrap()
+    };
+    assert_eq!(dealt(5, None, None), [3, 2]);
+    assert_eq!(dealt(6, Some(Dealing::Plane(2)), None), [4, 2]);
+    assert_eq!(dealt(5, None, Some(true)), [4, 1]);
+    assert_eq!(dealt(1, None, None), [1]);
+}
+
+#[test]
+fn a_step_waits_for_others_unless_it_overlaps_and_one_too_large_is_refused_with_both_numbers() {
+    let mut world = allocated();
+    assert_eq!(start(&mut world, exact(6, Shape::default())).unwrap(), [3, 3]);
+    assert_eq!(start(&mut world, exact(3, Shape::default())).unwrap_err().code, Code::NodesBusy);
+    let overlapping =
+        StepRequest { origin: Origin { overlap: true, ..Origin::default() }, ..exact(8, Shape::default()) };
+    assert_eq!(start(&mut world, overlapping).unwrap(), [4, 4]);
+    assert_eq!(start(&mut world, exact(9, Shape::default())).unwrap_err().code, Code::TooManyCpus);
+    let greedy = exact(1, Shape { memory: Some(Memory::PerNode(Mebibytes(500))), ..Shape::default() });
+    assert!(start(&mut world, greedy).unwrap_err().detail.contains("500M on n1, and the job has 400M"));
+    end_part(&mut world, 0, 0, 0);
+    end_part(&mut world, 0, 1, 0);
+    assert_eq!(start(&mut world, exact(3, Shape::default())).unwrap(), [3]);
+    let foreign = world.decide(|decision| decision.start_step(&exact(1, Shape::default()), StepKey::default(), BOB));
+    assert_eq!(foreign.unwrap_err().code, Code::Denied);
+}
+
+#[test]
+fn a_job_made_for_a_step_ends_with_its_worst_status() {
+    let mut world = allocated();
+    start(
+        &mut world,
+        StepRequest { origin: Origin { ends_job: true, ..Origin::default() }, ..exact(8, Shape::default()) },
+    )
+    .unwrap();
+    end_part(&mut world, 0, 1, 9);
+    end_part(&mut world, 0, 1, 20);
+    assert_eq!(world.picture(), "1 R");
+    end_part(&mut world, 0, 0, 2);
+    let job = world.job("1");
+    assert_eq!((job.end.as_ref().unwrap().outcome, job.exit.code), (Outcome::Failed, 9));
+}
+
+#[test]
+fn a_step_is_stopped_at_its_limit_or_by_its_owner_and_the_job_goes_on() {
+    let mut world = allocated();
+    start(&mut world, StepRequest { time_limit: TimeLimit::Minutes(1), ..exact(1, Shape::default()) }).unwrap();
+    start(&mut world, exact(1, Shape::default())).unwrap();
+    world.wait(60);
+    world.order(ALICE, "1.1", JobAction::Cancel);
+    assert_eq!(world.instructions().iter().filter(|told| matches!(told, Instruction::Stop { .. })).count(), 2);
+    end_part(&mut world, 0, 0, 0);
+    end_part(&mut world, 1, 0, 0);
+    let job = world.job("1");
+    let outcomes: Vec<_> =
+        job.run.as_ref().unwrap().steps.values().map(|step| step.end.as_ref().unwrap().outcome).collect();
+    assert_eq!((outcomes, world.picture().as_str()), (vec![Outcome::Timeout, Outcome::Cancelled], "1 R"));
+}
