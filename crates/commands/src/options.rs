@@ -105,14 +105,12 @@ impl<S> Command<S> {
         Ok(scanned)
     }
 
-    /// The options that environment variables give. `0`, `no` and `false` leave a flag off.
+    /// The options that environment variables give.
     pub fn variables(&self, look_up: impl Fn(&str) -> Option<OsString>) -> Vec<Given<S>> {
         let given = |row: &'static Opt<S>| {
             let (name, value) = self.variables_of(row).find_map(|name| look_up(&name).map(|value| (name, value)))?;
             let value = match row.argument {
-                Argument::None if ["0", "no", "false"].iter().any(|off| value.eq_ignore_ascii_case(off)) => {
-                    return None;
-                }
+                Argument::None if !switches_on(&value.to_string_lossy()) => return None,
                 Argument::Required(_) if value.is_empty() => return None,
                 Argument::None => None,
                 _ => (!value.is_empty()).then(|| value.into()),
@@ -208,4 +206,9 @@ impl<S> Given<S> {
             None => Failure::new(format_args!("Invalid --{long} specification{}: {bad}", place())),
         })
     }
+}
+
+fn switches_on(value: &str) -> bool {
+    let is_yes = ["", "yes", "y", "true", "t", "on"].iter().any(|word| value.eq_ignore_ascii_case(word));
+    is_yes || value.parse::<i64>().is_ok_and(|number| number != 0)
 }

@@ -200,7 +200,7 @@ impl Settings {
 
 fn list(client: &mut Client, filter: JobFilter) -> Result<Vec<[String; 3]>, Failure> {
     let subject = Subject::Jobs(QueueQuery { filter, ..QueueQuery::default() });
-    let listing = Listing { hidden: true, ..Listing::new(subject, ["JobArrayID", "Name", "Partition"]) };
+    let listing = Listing { hidden: true, ..Listing::new(subject, ["Label", "Name", "Partition"]) };
     let mut rows = Vec::new();
     let answer = match Answer::to(listing, client) {
         Err(refusal) if refusal.code == Code::UnknownJob => return Ok(rows),

@@ -44,9 +44,9 @@ impl Exports {
         Ok(())
     }
 
-    /// Whether the job starts from the environment of a login, since the submitter's is held back.
+    /// Whether the job starts from the environment of a login, as with every choice but `ALL` and `NIL`.
     pub fn needs_login(&self) -> bool {
-        !self.passes_all() && !self.holds("NIL")
+        !self.items.is_empty() && !self.holds("NIL")
     }
 
     /// The environment in its stored form. `own` is what the command adds, which nothing overrides.
@@ -54,7 +54,7 @@ impl Exports {
         let inherited = inherited.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes()));
         let nested = inherited.clone().any(|(name, _)| name == b"SLURM_JOB_ID");
         let stale = |name: &[u8]| nested && (describes_a_job(name) || name == b"SLURM_TRES_BIND");
-        let all = self.passes_all();
+        let all = self.items.is_empty() || self.holds("ALL");
         let passes = |name: &[u8]| {
             self.items.iter().any(|item| item == name) || (all || name.starts_with(b"SLURM_")) && !stale(name)
         };
@@ -79,10 +79,6 @@ impl Exports {
             [name, b"=", value, b"\0"].iter().for_each(|part| stored.extend_from_slice(part));
         }
         Ok(stored.into())
-    }
-
-    fn passes_all(&self) -> bool {
-        self.items.is_empty() || self.holds("ALL")
     }
 
     fn holds(&self, word: &str) -> bool {
