@@ -116,7 +116,7 @@ impl Layout {
         no_time: &'static str,
         output: &mut impl Write,
     ) -> Result<(), Failure> {
-        let mut printer = Printer { layout: self.clone(), speller: Speller::new(no_time), line: Vec::new() };
+        let mut printer = Printer { layout: self.clone(), speller: Speller::new(no_time).compact(), line: Vec::new() };
         let headings: Vec<_> = self.columns.iter().map(|column| Value::Text(column.field.heading.as_bytes())).collect();
         let headings = heading.then_some(&headings);
         if self.columns.iter().all(|column| column.size != Size::Widest) {

@@ -3,10 +3,14 @@
 pub mod check;
 pub mod clusters;
 pub mod dates;
+pub mod describe;
+mod job_listing;
 pub mod layout;
 pub mod options;
 pub mod program;
 pub mod rows;
+pub mod sacct;
 pub mod scancel;
+pub mod squeue;
 pub mod users;
 pub mod values;

@@ -76,6 +76,7 @@ fn garbled() -> Failure {
 pub struct Speller {
     times: TimeFormat,
     no_time: &'static str,
+    compact: bool,
     digits: itoa::Buffer,
     scratch: Vec<u8>,
     user_names: BTreeMap<Uid, String>,
@@ -87,10 +88,16 @@ impl Speller {
         Speller {
             times: TimeFormat::from_environment(),
             no_time,
+            compact: false,
             digits: itoa::Buffer::new(),
             scratch: Vec::new(),
             user_names: BTreeMap::new(),
         }
+    }
+
+    /// Leaves the hours out of a short duration.
+    pub fn compact(self) -> Speller {
+        Speller { compact: true, ..self }
     }
 
     #[inline]
@@ -109,6 +116,8 @@ impl Speller {
                     append(&mut self.scratch, format_args!("({uid})"));
                 }
             }
+            Value::Span(span) if self.compact => append(&mut self.scratch, span.compact()),
+            Value::Span(span) => append(&mut self.scratch, span),
             Value::Text(text) => {
                 for chunk in text.utf8_chunks() {
                     let (valid, invalid) = (program::escaped(chunk.valid()), chunk.invalid().escape_ascii());

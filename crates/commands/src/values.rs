@@ -13,19 +13,6 @@ use drover_model::{BadValue, IndexSet, Text, TimeLimit, hostlist, limits};
 use nix::sys::signal::Signal;
 pub use resources::{amount, count, distribution, gres, licenses, node_counts, switches};
 
-const MAIL_EVENTS: [(&str, MailEvent); 11] = [
-    ("INVALID_DEPEND", MailEvent::InvalidDependency),
-    ("BEGIN", MailEvent::Begin),
-    ("END", MailEvent::End),
-    ("FAIL", MailEvent::Fail),
-    ("REQUEUE", MailEvent::Requeue),
-    ("STAGE_OUT", MailEvent::StageOut),
-    ("TIME_LIMIT", MailEvent::TimeLimit),
-    ("TIME_LIMIT_90", MailEvent::TimeLimit90),
-    ("TIME_LIMIT_80", MailEvent::TimeLimit80),
-    ("TIME_LIMIT_50", MailEvent::TimeLimit50),
-    ("ARRAY_TASKS", MailEvent::ArrayTasks),
-];
 const LAST_SIGNAL: i32 = 64;
 const LARGEST_NICE: i32 = i32::MAX - 2;
 
@@ -82,9 +69,12 @@ pub fn mail_events(list: &str) -> Result<Vec<MailEvent>, BadValue> {
     for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
         match word.to_ascii_uppercase().as_str() {
             "NONE" => return Ok(Vec::new()),
-            "ALL" => events.extend(MAIL_EVENTS.iter().map(|row| row.1).filter(|event| *event <= MailEvent::StageOut)),
-            _ => events
-                .push(choice(word, &MAIL_EVENTS).map_err(|bad| BadValue::new(word, bad.remedy + ", ALL or NONE"))?),
+            "ALL" => {
+                events.extend(MailEvent::NAMES.iter().map(|row| row.1).filter(|event| *event <= MailEvent::StageOut))
+            }
+            _ => events.push(
+                choice(word, &MailEvent::NAMES).map_err(|bad| BadValue::new(word, bad.remedy + ", ALL or NONE"))?,
+            ),
         }
     }
     events.sort_unstable();

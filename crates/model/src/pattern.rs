@@ -84,7 +84,8 @@ impl Stream {
         in_work_dir(job, &expand(self.name(job), job, StepId::Batch, host, 0))
     }
 
-    fn name(self, job: &Job) -> &[u8] {
+    /// As the user wrote it, else the default.
+    pub fn name(self, job: &Job) -> &[u8] {
         let process = &job.spec.process;
         let given = match self {
             Stream::Input => process.stdin.as_deref(),

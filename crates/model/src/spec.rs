@@ -137,6 +137,22 @@ pub enum MailEvent {
     ArrayTasks,
 }
 
+impl MailEvent {
+    pub const NAMES: [(&str, MailEvent); 11] = [
+        ("INVALID_DEPEND", MailEvent::InvalidDependency),
+        ("BEGIN", MailEvent::Begin),
+        ("END", MailEvent::End),
+        ("FAIL", MailEvent::Fail),
+        ("REQUEUE", MailEvent::Requeue),
+        ("STAGE_OUT", MailEvent::StageOut),
+        ("TIME_LIMIT", MailEvent::TimeLimit),
+        ("TIME_LIMIT_90", MailEvent::TimeLimit90),
+        ("TIME_LIMIT_80", MailEvent::TimeLimit80),
+        ("TIME_LIMIT_50", MailEvent::TimeLimit50),
+        ("ARRAY_TASKS", MailEvent::ArrayTasks),
+    ];
+}
+
 /// How the job's first process is set up.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
 #[cbor(map)]

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use drover_model::{Bytes, Gid, JobId, Text, Timestamp, Uid};
+use drover_model::{Bytes, Gid, JobId, Seconds, Text, Timestamp, Uid};
 use drover_wire::cells::{Rows, Value};
 
 /// Takes one value. A cell that is given none is unset.
@@ -22,6 +22,7 @@ impl Cell<'_> {
             (cell, Value::Text(text)) => cell.write(|key| key.extend_from_slice(text)),
             (Cell::Key(key), Value::Number(number)) => push_rank(key, number),
             (Cell::Key(key), Value::User(uid) | Value::UserAndId(uid)) => push_rank(key, uid.0.into()),
+            (Cell::Key(key), Value::Span(span)) => push_rank(key, span.0.cast_signed()),
             (Cell::Key(key), Value::Time(time)) => push_rank(key, time.map_or(i64::MAX, Timestamp::seconds)),
         }
     }
@@ -63,7 +64,7 @@ impl Cell<'_> {
         });
     }
 
-    /// For a value that sorts by `rank` and not by its text: gives the cell back if it is the text that is wanted.
+    /// For a value that sorts by `rank` and not by its text: `text` runs only for an answer.
     #[inline]
     pub fn ranked(self, rank: impl TryInto<i64>, text: impl FnOnce(Self)) {
         match self {
@@ -108,6 +109,7 @@ plain! {
     i64 => |number| Value::Number(*number);
     u64, usize => |number| Value::Number(i64::try_from(*number).unwrap_or(i64::MAX));
     JobId, Uid, Gid => |id| Value::Number(id.0.into());
+    Seconds => |span| Value::Span(*span);
     Timestamp => |time| Value::Time(Some(*time));
 }
 

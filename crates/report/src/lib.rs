@@ -1,5 +1,49 @@
-//! One field table per record, and the listings made from them.
+//! One field table per record, and the listings made from them. Pure: no clock, file or task.
+//!
+//! The controller runs [`list`] on a view. The commands read the same tables for names, headings and widths.
 
 pub mod answer;
 pub mod cell;
 pub mod field;
+pub mod jobs;
+mod named;
+mod queue;
+mod runs;
+mod scene;
+mod size;
+pub mod steps;
+mod tres;
+
+use answer::Sink;
+use drover_cluster::State;
+use drover_model::{Code, Refusal};
+use drover_wire::listing::{Listing, Subject};
+pub use runs::{ArchiveQuery, Archived, archive_query};
+pub use scene::Scene;
+
+/// The most jobs that a listing may cover and count as small.
+const FEW_JOBS: u64 = 64;
+
+/// Answers a listing. `archived` gives what [`archive_query`] asks for.
+pub fn list(scene: &Scene<'_>, listing: &Listing, archived: Archived<'_>, sink: Sink<'_>) -> Result<(), Refusal> {
+    match &listing.subject {
+        Subject::Jobs(query) => queue::list_jobs(scene, listing, query, sink),
+        Subject::Steps(query) => queue::list_steps(scene, listing, query, sink),
+        Subject::Runs(query) => runs::list(scene, listing, query, archived, sink),
+        _ => Err(Code::Unsupported.into()),
+    }
+}
+
+/// Whether the answer is sure to take only microseconds, and needs no archive.
+pub fn is_small(state: &State, listing: &Listing) -> bool {
+    let (Subject::Jobs(query) | Subject::Steps(query)) = &listing.subject else { return false };
+    let named = &query.filter.jobs;
+    if named.is_empty() {
+        return !query.each_task && state.jobs().len() as u64 <= FEW_JOBS;
+    }
+    let size = |id| {
+        let task = state.members(id).next().and_then(|member| member.array.as_ref());
+        task.map_or(1, |part| u64::from(part.extent.count))
+    };
+    named.len() as u64 <= FEW_JOBS && named.iter().map(|name| size(name.id)).sum::<u64>() <= FEW_JOBS
+}

@@ -2,10 +2,11 @@
 //!
 //! A cell starts with one byte, which is the length of a short text or one of the tags below.
 
-use drover_model::{Timestamp, Uid};
+use drover_model::{Seconds, Timestamp, Uid};
 use minicbor::{Decode, Encode};
 
-const LONG_TEXT: u8 = 249;
+const LONG_TEXT: u8 = 248;
+const SPAN: u8 = 249;
 const USER: u8 = 250;
 const USER_AND_ID: u8 = 251;
 const UNSET: u8 = 252;
@@ -29,6 +30,7 @@ pub enum Value<'a> {
     User(Uid),
     /// The same, as `alice(1001)`.
     UserAndId(Uid),
+    Span(Seconds),
 }
 
 impl Rows {
@@ -55,6 +57,7 @@ impl Rows {
             Value::Time(Some(time)) => tagged(TIME, time.0),
             Value::User(uid) => tagged(USER, uid.0.into()),
             Value::UserAndId(uid) => tagged(USER_AND_ID, uid.0.into()),
+            Value::Span(span) => tagged(SPAN, span.0.cast_signed()),
             Value::Time(None) => self.0.push(NO_TIME),
             Value::Unset => self.0.push(UNSET),
             Value::Text(text) => self.push_text(|buffer| buffer.extend_from_slice(text)),
@@ -109,6 +112,7 @@ impl<'a> Iterator for Values<'a> {
             UNSET => Value::Unset,
             NUMBER => Value::Number(self.number()?),
             TIME => Value::Time(Some(Timestamp(self.number()?))),
+            SPAN => Value::Span(Seconds(self.number()?.cast_unsigned())),
             NO_TIME => Value::Time(None),
             USER => Value::User(Uid(self.number()?.try_into().ok()?)),
             USER_AND_ID => Value::UserAndId(Uid(self.number()?.try_into().ok()?)),
@@ -128,9 +132,10 @@ mod tests {
     #[test]
     fn values_come_back_and_a_cut_answer_gives_a_prefix_of_them() {
         let long = [b'x'; 300];
-        let texts = [0, 248, 249, 300].map(|length| Value::Text(&long[..length]));
+        let texts = [0, 247, 248, 300].map(|length| Value::Text(&long[..length]));
         let others = [Value::Unset, Value::Number(-7), Value::Time(None), Value::Time(Some(Timestamp(9)))];
-        let values = [&texts[..], &others, &[Value::User(Uid(1)), Value::UserAndId(Uid(2))]].concat();
+        let values =
+            [&texts[..], &others, &[Value::Span(Seconds(61)), Value::User(Uid(1)), Value::UserAndId(Uid(2))]].concat();
         let mut rows = Rows::default();
         values.iter().for_each(|&value| rows.push(value));
         assert_eq!(rows.values().collect::<Vec<_>>(), values);

@@ -1,6 +1,7 @@
 //! A question for rows and columns: which records, in which order, and which of their fields.
 
 use drover_model::filter::JobFilter;
+use drover_model::job::JobState;
 use drover_model::{Gid, IndexSet, Seconds, Text, Timestamp, Uid};
 use minicbor::{Decode, Encode};
 
@@ -95,9 +96,9 @@ pub enum Units {
 pub struct QueueQuery {
     #[n(0)]
     pub filter: JobFilter,
-    /// Include the jobs that have finished, whatever `filter` says of states.
+    /// `None` is every state but those of a finished job.
     #[n(1)]
-    pub finished: bool,
+    pub states: Option<Vec<JobState>>,
     /// A row for each task of a pending array.
     #[n(2)]
     pub each_task: bool,
@@ -116,12 +117,12 @@ pub struct QueueQuery {
 pub struct HistoryQuery {
     #[n(0)]
     pub filter: JobFilter,
-    /// The runs that were in one of these states between `from` and `until`; if empty, in any.
+    /// The runs that were in one of these states between `from` and `until`; `None` is any.
     #[n(1)]
-    pub states: Vec<drover_model::job::JobState>,
+    pub states: Option<Vec<JobState>>,
+    /// `None` is now by the controller's clock, here and in `until`.
     #[n(2)]
-    pub from: Timestamp,
-    /// `None` is now, by the controller's clock.
+    pub from: Option<Timestamp>,
     #[n(3)]
     pub until: Option<Timestamp>,
     /// Show only the part of each run that lies between `from` and `until`.

@@ -1,0 +1,110 @@
+//! `sacct`: jobs and their steps, past and present.
+
+mod options;
+mod stored;
+mod table;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use drover_model::{Timestamp, Uid};
+use drover_wire::client::Client;
+use drover_wire::listing::{HistoryQuery, Listing, Subject};
+use options::{COMMAND, Help, Settings};
+use table::Table;
+
+use crate::dates::{self, TimeFormat};
+use crate::program::{self, Failure, Output};
+use crate::rows::Answer;
+use crate::{clusters, job_listing, users};
+
+const STANDARD: &str = "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode";
+const BRIEF: &str = "JobID,State,ExitCode";
+const LONG: &str = "JobID,JobIDRaw,JobName,Partition,MaxVMSize,MaxVMSizeNode,MaxVMSizeTask,AveVMSize,MaxRSS,MaxRSSNode,\
+    MaxRSSTask,AveRSS,MaxPages,MaxPagesNode,MaxPagesTask,AvePages,MinCPU,MinCPUNode,MinCPUTask,AveCPU,NTasks,AllocCPUS,\
+    Elapsed,State,ExitCode,AveCPUFreq,ReqCPUFreqMin,ReqCPUFreqMax,ReqCPUFreqGov,ReqMem,ConsumedEnergy,MaxDiskRead,\
+    MaxDiskReadNode,MaxDiskReadTask,AveDiskRead,MaxDiskWrite,MaxDiskWriteNode,MaxDiskWriteTask,AveDiskWrite,ReqTRES,\
+    AllocTRES,TRESUsageInAve,TRESUsageInMax,TRESUsageInMaxNode,TRESUsageInMaxTask,TRESUsageInMin,TRESUsageInMinNode,\
+    TRESUsageInMinTask,TRESUsageInTot,TRESUsageOutMax,TRESUsageOutMaxNode,TRESUsageOutMaxTask,TRESUsageOutAve,\
+    TRESUsageOutTot";
+
+pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    program::run("sacct", |output| {
+        let mut settings = Settings { style: job_listing::style(), ..Settings::default() };
+        settings.query.steps = true;
+        if let Some(operand) = COMMAND.parse(arguments, &mut settings)?.first() {
+            return Err(Failure::new(format_args!("Unknown arguments: {operand:?}; to pick jobs, write -j IDS")));
+        }
+        match (settings.help, settings.stored) {
+            (Some(Help::Fields), _) => {
+                let names: Vec<_> = table::all_columns().iter().map(|column| column.name).collect();
+                job_listing::print_names(&names, output)
+            }
+            (Some(Help::States), _) => job_listing::print_names(&job_listing::state_names(), output),
+            (None, Some(what)) => {
+                stored::print(&mut connect(&settings)?, query(&settings)?, what, !settings.no_heading, output)
+            }
+            (None, None) => print(&settings, output),
+        }
+    })
+}
+
+fn print(settings: &Settings, output: &mut Output) -> Result<(), Failure> {
+    let columns =
+        table::columns(&format(settings)).map_err(|bad| Failure::from(bad).context("Invalid field requested"))?;
+    let listing = Listing::new(Subject::Runs(query(settings)?), columns.iter().map(|column| column.key));
+    let mut client = connect(settings)?;
+    let answer = Answer::to(Listing { style: settings.style, ..listing }, &mut client)?;
+    let mut table = Table::new(&columns, settings.ruling, settings.delimiter.as_deref().unwrap_or("|"));
+    if !settings.no_heading {
+        table.print_heading(output)?;
+    }
+    answer.each_row(|row| table.print(row, output)).map(drop)
+}
+
+fn connect(settings: &Settings) -> Result<Client, Failure> {
+    let mut client = Client::connect()?;
+    settings.clusters.as_ref().map(|list| clusters::check(&mut client, list)).transpose()?;
+    Ok(client)
+}
+
+fn format(settings: &Settings) -> String {
+    let presets = [settings.brief.then_some(BRIEF), settings.long.then_some(LONG)].into_iter().flatten();
+    let parts: Vec<&str> = settings.formats.iter().map(|format| &**format).chain(presets).collect();
+    if parts.is_empty() {
+        std::env::var("SACCT_FORMAT").ok().filter(|format| !format.is_empty()).unwrap_or_else(|| STANDARD.into())
+    } else {
+        parts.join(",")
+    }
+}
+
+/// Fills in whose jobs and which time are meant where the options do not say.
+fn query(settings: &Settings) -> Result<HistoryQuery, Failure> {
+    let mut query = settings.query.clone();
+    let by_id = !query.filter.jobs.is_empty();
+    if query.filter.users.is_empty() && !by_id && !settings.all_users && users::me() != Uid::ROOT {
+        query.filter.users.push(users::me());
+    }
+    if query.states.is_some() {
+        query.until = query.until.or(query.from);
+    }
+    query.from = match query.from {
+        None if by_id => Some(Timestamp(0)),
+        None if query.states.is_none() => Some(dates::parse_past("00:00")?),
+        from => from,
+    };
+    query.limit_minutes = settings.least_minutes.map(|least| (least..=settings.most_minutes.unwrap_or(least)).into());
+
+    let [from, until] = [query.from, query.until].map(|time| time.unwrap_or_else(dates::now));
+    let times = TimeFormat::Standard;
+    if from.seconds() > until.seconds() {
+        let (from, until) = (times.show(from), times.show(until));
+        return Err(Failure::new(format_args!(
+            "Start time ({from}) requested is after end time ({until}); set both -S and -E"
+        )));
+    }
+    if settings.verbose {
+        program::say(format_args!("Jobs in the time window from {} to {}", times.show(from), times.show(until)));
+    }
+    Ok(query)
+}

@@ -1,0 +1,144 @@
+//! The options of `sacct`.
+
+use drover_model::filter::JobRef;
+use drover_model::{BadValue, IndexSet, Text, TimeLimit};
+use drover_wire::listing::{HistoryQuery, Style, Units};
+use drover_wire::request::StoredKind;
+
+use super::table::Ruling;
+use crate::job_listing::set;
+use crate::options::{Argument, Command, Opt, Value};
+use crate::{dates, job_listing, users};
+
+#[derive(Default)]
+pub struct Settings {
+    pub query: HistoryQuery,
+    pub style: Style,
+    pub all_users: bool,
+    /// Each `--format` adds to the ones before it.
+    pub formats: Vec<Text>,
+    pub brief: bool,
+    pub long: bool,
+    pub ruling: Ruling,
+    pub delimiter: Option<Text>,
+    pub clusters: Option<Text>,
+    pub no_heading: bool,
+    pub least_minutes: Option<u32>,
+    pub most_minutes: Option<u32>,
+    pub stored: Option<StoredKind>,
+    pub verbose: bool,
+    pub help: Option<Help>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Help {
+    Fields,
+    States,
+}
+
+pub static COMMAND: Command<Settings> =
+    Command::new("sacct", "", "Show jobs and their steps, past and present.", &[OPTIONS]);
+
+const ALONE: &str = "this cluster keeps its own history, and no other's";
+const NO_LOG: &str = "there is no completion log; plain sacct has every job";
+const BAD_TIME: &str = "Invalid time specification";
+
+#[rustfmt::skip]
+const OPTIONS: &[Opt<Settings>] = &[
+    Opt::<Settings>::value("accounts", "ACCOUNTS", "only jobs of these accounts", |s, v| set(&mut s.query.filter.accounts, v.list())).short('A'),
+    Opt::without_effect("allclusters", Argument::None, ALONE).short('L'),
+    Opt::<Settings>::flag("allocations", "leave out the steps", |s| s.query.steps = false).short('X'),
+    Opt::<Settings>::flag("allusers", "the jobs of all users", |s| s.all_users = true).short('a'),
+    Opt::<Settings>::flag("array", "a line for each task of an array", |s| s.query.each_task = true),
+    Opt::refused("associations", Argument::Required("IDS"), "jobs have no associations; use --accounts and --user").short('x'),
+    Opt::<Settings>::flag("batch-script", "print the scripts of the jobs given with -j", |s| s.stored = Some(StoredKind::Script)).short('B'),
+    Opt::<Settings>::flag("brief", "show only ids, states and exit codes", |s| s.brief = true).short('b'),
+    Opt::<Settings>::value("clusters", "NAMES", "the cluster to ask, which must be this one", |s, v| set(&mut s.clusters, Some(v.text()))).short('M').alias("cluster"),
+    Opt::refused("completion", Argument::None, NO_LOG).short('c'),
+    Opt::<Settings>::value("constraints", "FEATURES", "only jobs that asked for all these features", |s, v| set(&mut s.query.constraints, v.list())).short('C'),
+    Opt::<Settings>::value("delimiter", "TEXT", "what -p and -P put between fields", |s, v| set(&mut s.delimiter, Some(v.text()))),
+    Opt::<Settings>::flag("duplicates", "every run of a requeued job", |s| s.query.duplicates = true).short('D'),
+    Opt::<Settings>::value("endtime", "TIME", "the end of the time window", |s, v| set(&mut s.query.until, Some(dates::parse_past(v)?))).short('E').complaint(BAD_TIME),
+    Opt::<Settings>::flag("env-vars", "print the environments of the jobs given with -j", |s| s.stored = Some(StoredKind::Environment)),
+    Opt::<Settings>::flag("expand-patterns", "show output paths with their symbols replaced", |s| s.style.expand_patterns = true),
+    Opt::without_effect("federation", Argument::None, ALONE).env("SACCT_FEDERATION"),
+    Opt::refused("file", Argument::Required("FILE"), NO_LOG).short('f'),
+    Opt::refused("flags", Argument::Required("FLAGS"), "one scheduler starts every job").short('F'),
+    Opt::<Settings>::value("format", "FIELDS", "the columns: NAME[%[-]WIDTH],...", format).short('o').alias("fields"),
+    Opt::<Settings>::value("group", "GROUPS", "only jobs of these groups", groups).short('g').alias("gid").complaint("Invalid group id"),
+    Opt::<Settings>::flag("helpformat", "list the fields", |s| s.help = Some(Help::Fields)).short('e').alias("help-fields"),
+    Opt::<Settings>::flag("helpstate", "list the states", |s| s.help = Some(Help::States)),
+    Opt::<Settings>::value("jobs", "IDS", "only these jobs or steps", jobs).short('j').complaint("Bad job/step specified"),
+    Opt::refused("json", Argument::Optional("PARSER"), "use --parsable2 and --format"),
+    Opt::without_effect("local", Argument::None, ALONE).env("SACCT_LOCAL"),
+    Opt::<Settings>::flag("long", "show what the steps used", |s| s.long = true).short('l'),
+    Opt::<Settings>::value("name", "NAMES", "only jobs of these names", |s, v| set(&mut s.query.filter.names, v.list())),
+    Opt::<Settings>::value("ncpus", "MIN[-MAX]", "only jobs that had this many CPUs", |s, v| set(&mut s.query.cpu_counts, Some(counts(v)?))).short('I'),
+    Opt::<Settings>::value("nnodes", "MIN[-MAX]", "only jobs that had this many nodes", |s, v| set(&mut s.query.node_counts, Some(counts(v)?))).short('i'),
+    Opt::<Settings>::flag("noconvert", "keep sizes in their own units", keep_units),
+    Opt::<Settings>::value("nodelist", "NODES", "only jobs that ran on one of these nodes", |s, v| set(&mut s.query.filter.nodes, job_listing::node_names(v)?)).short('N'),
+    Opt::<Settings>::flag("noheader", "print no heading", |s| s.no_heading = true).short('n'),
+    Opt::<Settings>::flag("parsable", "end each field with |", |s| s.ruling = Ruling::After).short('p'),
+    Opt::<Settings>::flag("parsable2", "put | between fields", |s| s.ruling = Ruling::Between).short('P'),
+    Opt::<Settings>::value("partition", "NAMES", "only jobs in these partitions", |s, v| set(&mut s.query.filter.partitions, v.list())).short('r'),
+    Opt::<Settings>::value("qos", "NAMES", "only jobs of these qualities of service", |s, v| set(&mut s.query.filter.qos, v.list())).short('q'),
+    Opt::<Settings>::value("reason", "REASONS", "only jobs with one of these in the Reason field", |s, v| set(&mut s.query.reasons, v.list())).short('R'),
+    Opt::<Settings>::value("starttime", "TIME", "the start of the time window", |s, v| set(&mut s.query.from, Some(dates::parse_past(v)?))).short('S').complaint(BAD_TIME),
+    Opt::<Settings>::value("state", "STATES", "only jobs in these states during the window", |s, v| set(&mut s.query.states, Some(job_listing::states(v)?))).short('s').complaint("Unknown job state"),
+    Opt::<Settings>::value("timelimit-max", "TIME", "with --timelimit-min, the greatest time limit", |s, v| set(&mut s.most_minutes, Some(minutes(v)?))).short('K'),
+    Opt::<Settings>::value("timelimit-min", "TIME", "only jobs with this time limit", |s, v| set(&mut s.least_minutes, Some(minutes(v)?))).short('k'),
+    Opt::<Settings>::flag("truncate", "cut times to the window", |s| s.query.truncate = true).short('T'),
+    Opt::<Settings>::value("units", "K|M|G|T|P", "the unit of sizes", units),
+    Opt::without_effect("use-local-uid", Argument::None, "a user has one id throughout the cluster"),
+    Opt::<Settings>::value("user", "USERS", "only jobs of these users", owners).short('u').alias("uid").complaint("Invalid user id"),
+    Opt::<Settings>::flag("verbose", "say which time window is in use", |s| s.verbose = true).short('v'),
+    Opt::<Settings>::value("wckeys", "KEYS", "only jobs with these keys", |s, v| set(&mut s.query.filter.wckeys, v.list())).short('W'),
+    Opt::without_effect("whole-hetjob", Argument::Optional("yes|no"), "every job has one component"),
+    Opt::refused("yaml", Argument::Optional("PARSER"), "use --parsable2 and --format"),
+];
+
+fn format(settings: &mut Settings, fields: &Value) -> Result<(), BadValue> {
+    settings.formats.push(fields.text());
+    Ok(())
+}
+
+fn jobs(settings: &mut Settings, list: &Value) -> Result<(), BadValue> {
+    settings.query.filter.jobs.extend(JobRef::parse_list(list)?);
+    Ok(())
+}
+
+fn owners(settings: &mut Settings, list: &Value) -> Result<(), BadValue> {
+    if list.trim() == "-1" {
+        return set(&mut settings.all_users, true);
+    }
+    settings.query.filter.users.extend(users::uids(list)?);
+    Ok(())
+}
+
+fn groups(settings: &mut Settings, list: &Value) -> Result<(), BadValue> {
+    set(&mut settings.query.groups, list.items().map(users::gid).collect::<Result<_, _>>()?)
+}
+
+fn counts(range: &Value) -> Result<IndexSet, BadValue> {
+    IndexSet::parse(range)
+}
+
+fn minutes(time: &Value) -> Result<u32, BadValue> {
+    Ok(match TimeLimit::parse(time)? {
+        TimeLimit::Minutes(minutes) => minutes,
+        TimeLimit::Unlimited => u32::MAX,
+    })
+}
+
+fn keep_units(settings: &mut Settings) {
+    if settings.style.units == Units::Fitting {
+        settings.style.units = Units::Original;
+    }
+}
+
+fn units(settings: &mut Settings, unit: &Value) -> Result<(), BadValue> {
+    let is_named = |(_, letter): &(u8, char)| unit.to_uppercase().starts_with(*letter);
+    let (power, _) =
+        (1..).zip("KMGTP".chars()).find(is_named).ok_or_else(|| BadValue::new(unit, "write K, M, G, T or P"))?;
+    set(&mut settings.style.units, Units::Power(power))
+}

@@ -1,0 +1,94 @@
+//! Listings of the queue: which jobs and steps they hold, and in which order where no sort key decides.
+
+use drover_model::filter::JobFilter;
+use drover_model::job::{Job, JobState};
+use drover_model::{Code, Refusal, Text};
+use drover_wire::listing::{Listing, QueueQuery};
+
+use crate::Scene;
+use crate::answer::{self, Sink};
+use crate::jobs::{self, Context, JobRow, Tasks};
+use crate::named::Named;
+use crate::steps::{self, StepRow};
+
+pub fn list_jobs(scene: &Scene<'_>, listing: &Listing, query: &QueueQuery, sink: Sink<'_>) -> Result<(), Refusal> {
+    // Whoever polls for one job takes this refusal to mean that it is gone.
+    if let [name] = query.filter.jobs.as_slice() {
+        let mut records = scene.state.job(name.id).into_iter().chain(scene.state.members(name.id));
+        if !records.next().is_some_and(|job| scene.may_see(job)) {
+            return Err(Code::UnknownJob.into());
+        }
+    }
+    check_nodes(scene, &query.filter)?;
+    let context = Context { scene, style: listing.style, window: None };
+    let mut rows = Vec::new();
+    for row in select(&context, listing, query, &query.filter) {
+        if query.each_partition && row.job.is_pending() {
+            let wanted = |name: &&Text| query.filter.partitions.is_empty() || query.filter.partitions.contains(name);
+            for partition in row.job.partitions().iter().filter(wanted) {
+                rows.extend(JobRow { partition: Some(partition), ..row.clone() }.unfold(query.each_task));
+            }
+        } else {
+            rows.extend(row.unfold(query.each_task));
+        }
+    }
+    // As in Slurm: started jobs from the oldest on, then pending ones from the newest on.
+    rows.sort_by_cached_key(|row| {
+        let (pending, id) = (row.job.is_pending(), row.array_id().0);
+        (pending, if pending { !id } else { id }, row.first_task())
+    });
+    answer::send(&rows, jobs::FIELDS, listing, sink)
+}
+
+pub fn list_steps(scene: &Scene<'_>, listing: &Listing, query: &QueueQuery, sink: Sink<'_>) -> Result<(), Refusal> {
+    check_nodes(scene, &query.filter)?;
+    let context = Context { scene, style: listing.style, window: None };
+    let named = Named::new(&query.filter.jobs);
+    // Here names are those of steps.
+    let filter = JobFilter { names: Vec::new(), ..query.filter.clone() };
+    let names = &query.filter.names;
+    let owners: Vec<_> = select(&context, listing, query, &filter).filter(|row| row.job.run.is_some()).collect();
+    let mut rows = Vec::new();
+    for of in &owners {
+        let running = of.steps().filter(|step| step.end.is_none() && named.covers(of.job, Some(step.id)));
+        rows.extend(
+            running.filter(|step| names.is_empty() || names.contains(&step.name)).map(|step| StepRow { of, step }),
+        );
+    }
+    answer::send(&rows, steps::FIELDS, listing, sink)
+}
+
+fn check_nodes(scene: &Scene<'_>, filter: &JobFilter) -> Result<(), Refusal> {
+    let unknown = filter.nodes.iter().find(|name| scene.state.node_named(name).is_none());
+    unknown.map_or(Ok(()), |name| Err(Code::UnknownNode.because(format_args!("there is no node {name:?}"))))
+}
+
+fn select<'a>(
+    context: &'a Context<'a>,
+    listing: &Listing,
+    query: &'a QueueQuery,
+    filter: &'a JobFilter,
+) -> impl Iterator<Item = JobRow<'a>> + use<'a> {
+    let scene = context.scene;
+    let shows_all = listing.hidden || !filter.jobs.is_empty();
+    let unlisted = scene.state.partitions().iter().filter(|partition| !shows_all && !scene.shows(partition));
+    let unlisted: Vec<&Text> = unlisted.map(|partition| &partition.name).collect();
+    let is_listed =
+        move |job: &Job| unlisted.is_empty() || job.partitions().iter().any(|name| !unlisted.contains(&name));
+    let picked = scene.state.select(filter);
+    picked
+        .filter(move |picked| admits(query, picked.job, scene) && is_listed(picked.job))
+        .map(|picked| JobRow::new(context, picked.job, picked.tasks.map_or(Tasks::All, Tasks::from)))
+}
+
+fn admits(query: &QueueQuery, job: &Job, scene: &Scene<'_>) -> bool {
+    let in_state = match &query.states {
+        None => !matches!(job.state(), JobState::Ended(_)),
+        Some(states) => states.contains(&job.state()),
+    };
+    in_state
+        && scene.may_see(job)
+        && query.except_user.is_none_or(|uid| uid != job.owner.uid)
+        && query.running_over.is_none_or(|least| job.run.is_some() && job.elapsed(scene.now) > least)
+        && query.running_under.is_none_or(|most| job.run.is_some() && job.elapsed(scene.now) < most)
+}

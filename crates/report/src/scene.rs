@@ -1,0 +1,39 @@
+//! What a listing is made from: a view of the cluster, as one caller may see it at one instant.
+
+use drover_cluster::State;
+use drover_model::job::Job;
+use drover_model::node::Vitals;
+use drover_model::partition::Partition;
+use drover_model::{NodeIndex, Text, Timestamp, Uid};
+
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    pub state: &'a State,
+    pub caller: Uid,
+    /// The names of the caller's groups. Empty where they are not known, and then no partition counts as closed.
+    pub groups: &'a [Text],
+    pub now: Timestamp,
+    pub vitals: &'a dyn Fn(NodeIndex) -> Option<Vitals>,
+}
+
+impl Scene<'_> {
+    pub fn is_operator(&self) -> bool {
+        self.state.is_operator(self.caller)
+    }
+
+    /// Whether `PrivateData` keeps the jobs of others from the caller.
+    pub fn sees_only_own_jobs(&self) -> bool {
+        self.state.config().controller.private.jobs && !self.is_operator()
+    }
+
+    pub fn may_see(&self, job: &Job) -> bool {
+        !self.sees_only_own_jobs() || job.owner.uid == self.caller
+    }
+
+    /// Whether the partition is listed without `--all`.
+    pub fn shows(&self, partition: &Partition) -> bool {
+        let lets_in =
+            |allowed: &Vec<Text>| self.groups.is_empty() || self.groups.iter().any(|own| allowed.contains(own));
+        self.is_operator() || (!partition.hidden && partition.allow_groups.as_ref().is_none_or(lets_in))
+    }
+}
