@@ -192,6 +192,7 @@ mod tests {
             "nodes=2|mincpus=4|ntasks-per-node=2|mem=1gb|cpus-per-task=2|mail-type=FAIL,END"
         );
         assert_eq!(read("#BSUB -W 1:30 -n 2,4 -x -o %J.out"), "time=1:30:00|ntasks=4|exclusive=|output=%J.out");
+        assert_eq!(read("#PBS -a 203703041205.30"), "begin=030437 12:05:30");
         assert!(read("#PBS -l color=red").starts_with("ignored on line 3"));
         assert_eq!(read("#PBS -N x\n#SBATCH --ignore-pbs"), "ignore-pbs=");
     }

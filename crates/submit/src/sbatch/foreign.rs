@@ -24,7 +24,7 @@ pub struct Dialect {
 static DIALECTS: [Dialect; 2] = [Dialect { mark: "#PBS", options: PBS }, Dialect { mark: "#BSUB", options: LSF }];
 
 const PBS: &[(&str, Becomes)] = &[
-    ("-a", Same("begin")),
+    ("-a", Made(|time, _| vec![format!("begin={}", pbs_time(time))])),
     ("-A", Same("account")),
     ("-d", Same("chdir")),
     ("-e", Same("error")),
@@ -108,6 +108,17 @@ impl Dialect {
 
 fn with_unit(size: &str, unit: &str) -> String {
     format!("{size}{}", if size.ends_with(char::is_alphabetic) { "" } else { unit })
+}
+
+/// PBS writes `[[[CC]YY]MMDD]hhmm[.SS]`, whose digits `--begin` would take for a day.
+fn pbs_time(text: &str) -> String {
+    let (digits, seconds) = text.split_once('.').unwrap_or((text, "00"));
+    if digits.len() < 4 || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return text.to_owned();
+    }
+    let (day, clock) = digits.split_at(digits.len() - 4);
+    let (year, day) = day.split_at(day.len().saturating_sub(4));
+    format!("{day}{} {}:{}:{seconds}", &year[year.len().saturating_sub(2)..], &clock[..2], &clock[2..])
 }
 
 fn pbs_mail(letters: &str, _: &mut Vec<String>) -> Options {
