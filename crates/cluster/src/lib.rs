@@ -36,6 +36,7 @@ pub use decide::{Decided, Decision, Past};
 pub use effect::{Effect, Mail};
 pub use event::{Change, Event};
 pub use outlook::{Outlook, Planned};
+pub use priority::Merit;
 pub use queue::{Class, Place, Queue};
 pub use select::Picked;
 pub use snapshot::{Piece, Restorer};

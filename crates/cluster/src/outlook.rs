@@ -2,15 +2,18 @@
 
 use drover_model::job::Job;
 use drover_model::reason::Reason;
-use drover_model::{Text, Timestamp};
+use drover_model::{JobId, Text, Timestamp};
 use imbl::OrdMap;
 
 use crate::queue::Class;
 
 #[derive(Clone, Debug, Default)]
 pub struct Outlook {
+    /// The classes that wait for something other than their turn and free nodes.
     pub reasons: OrdMap<Class, Reason>,
-    pub plans: OrdMap<drover_model::JobId, Planned>,
+    /// The jobs whose turn it is, ascending.
+    pub first_in_line: Vec<JobId>,
+    pub plans: OrdMap<JobId, Planned>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,7 +25,11 @@ pub struct Planned {
 impl Outlook {
     /// For a job in the queue.
     pub fn reason(&self, job: &Job) -> Reason {
-        self.reasons.get(&Class::of(job)).copied().unwrap_or(Reason::None)
+        match self.reasons.get(&Class::of(job)) {
+            Some(&reason) => reason,
+            None if self.first_in_line.binary_search(&job.id).is_ok() => Reason::Resources,
+            None => Reason::Priority,
+        }
     }
 
     pub fn planned(&self, job: &Job) -> Option<Planned> {

@@ -6,7 +6,7 @@ use drover_model::{JobId, Shared, Timestamp, Uid};
 use imbl::{OrdMap, OrdSet};
 
 /// Jobs of one class fit the same places and differ in priority only by age, so if the first cannot start, none can.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Class {
     pub uid: Uid,
     pub demand: Shared<Demand>,

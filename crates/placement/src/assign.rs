@@ -6,7 +6,7 @@ use drover_model::shape::Dealing;
 use drover_model::{IndexSet, Mebibytes};
 
 use crate::gres::{GPU, Rule, divides_gpus};
-use crate::kind::{Amount, CPUS, Kind, MEMORY, amount, slices_each};
+use crate::kind::{Amount, CPUS, Kind, MEMORY, amount, lower, slices_each};
 use crate::offer::Portion;
 use crate::request::Request;
 use crate::usage::Usage;
@@ -75,11 +75,12 @@ impl<'a> Vacancy<'a> {
     }
 
     /// `None` where the amounts suffice and their places do not, as with `--gres-flags=enforce-binding`.
-    pub fn assign(&self, portion: &Portion) -> Option<Share> {
+    pub fn assign(&self, portion: &Portion, allowance: Option<&[Amount]>) -> Option<Share> {
         let request = self.request;
         let mut room = Vec::new();
         self.rough_room(&mut room);
         self.refine(&mut room);
+        lower(&mut room, allowance.unwrap_or_default());
         let mut drawn = vec![0; room.len()];
         request.draw_gres(self.kind, portion, &room, &mut drawn);
         let mut pieces = self.pieces();

@@ -9,7 +9,7 @@ use drover_model::node::{Gres, NodeKind};
 pub type Amount = i64;
 
 /// The column of CPUs, which counts slices so that oversubscribing jobs can each hold a part of one.
-pub const CPUS: usize = 0;
+pub(crate) const CPUS: usize = 0;
 pub(crate) const MEMORY: usize = 1;
 pub(crate) const FIRST_GRES: usize = 2;
 pub(crate) const SLICES_PER_CPU: Amount = 1 << 16;
@@ -76,4 +76,9 @@ impl Kind {
 
 pub(crate) fn slices_each(sharers: u16) -> Amount {
     SLICES_PER_CPU / Amount::from(sharers.max(1))
+}
+
+/// Lowers each amount of a row to that of another.
+pub fn lower(row: &mut [Amount], to: &[Amount]) {
+    row.iter_mut().zip(to).for_each(|(amount, most)| *amount = (*amount).min(*most));
 }

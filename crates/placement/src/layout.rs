@@ -10,7 +10,7 @@ use drover_model::{NodeIndex, Shared, Text, hostlist};
 use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::kind::{Amount, Kind};
+use crate::kind::{Amount, CPUS, Kind};
 use crate::usage::Usage;
 
 #[derive(Debug, Default)]
@@ -130,12 +130,16 @@ impl Layout {
     }
 
     /// The row of what a started job's share takes from its node.
-    pub fn cost(&self, share: &Share, partition: Option<&Partition>) -> Vec<Amount> {
+    pub fn cost(&self, share: &Share, partition: Option<&Partition>, suspended: bool) -> Vec<Amount> {
         let sharers = match partition.map(|partition| partition.oversubscribe) {
             Some(Oversubscribe::Yes(count) | Oversubscribe::Force(count)) => count,
             _ => 1,
         };
-        self.kind(share.node).cost(share, sharers, self.select(partition).memory)
+        let mut cost = self.kind(share.node).cost(share, sharers, self.select(partition).memory);
+        if suspended {
+            cost[CPUS] = 0;
+        }
+        cost
     }
 
     pub fn weight(&self, node: NodeIndex) -> u32 {

@@ -22,7 +22,7 @@ mod scope;
 mod select;
 mod usage;
 
-pub use kind::{Amount, CPUS};
+pub use kind::{Amount, lower};
 pub use layout::Layout;
 pub use offer::{Offer, Portion};
 pub use place::Nodes;

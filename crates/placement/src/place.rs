@@ -9,7 +9,7 @@ use drover_model::{NodeIndex, Uid};
 use fixedbitset::FixedBitSet;
 
 use crate::assign::Vacancy;
-use crate::kind::Amount;
+use crate::kind::{Amount, lower};
 use crate::layout::Layout;
 use crate::request::Request;
 use crate::usage::Usage;
@@ -18,10 +18,8 @@ use crate::usage::Usage;
 pub trait Nodes {
     fn get(&self, node: NodeIndex) -> Option<(&Node, &Usage)>;
 
-    /// Lowers a node's free amounts to what the job may take, and says whether it may use the node at all.
-    fn limit(&self, _node: NodeIndex, _room: &mut [Amount]) -> bool {
-        true
-    }
+    /// Fills in the row that a plan leaves to the job on a node, or says `false` where no plan applies.
+    fn allowance(&self, node: NodeIndex, room: &mut Vec<Amount>) -> bool;
 }
 
 impl Request {
@@ -44,15 +42,22 @@ impl Request {
                 usage,
             })
         };
-        let mut room = Vec::new();
+        let (mut room, mut allowance) = (Vec::new(), Vec::new());
         let mut unsuited = FixedBitSet::new();
         loop {
             let offer = |node: NodeIndex| {
+                let planned = nodes.allowance(node, &mut allowance);
+                if planned {
+                    self.offer(layout, node, &allowance)?;
+                }
                 let vacancy = vacancy(node).filter(|_| !unsuited.contains(node.place()))?;
                 vacancy.rough_room(&mut room);
                 self.offer_within(vacancy.kind, node, &room)?;
                 vacancy.refine(&mut room);
-                nodes.limit(node, &mut room).then(|| self.offer_within(vacancy.kind, node, &room))?
+                if planned {
+                    lower(&mut room, &allowance);
+                }
+                self.offer_within(vacancy.kind, node, &room)
             };
             let tiers = self.scope.members.by_weight.values();
             let by_weight = tiers.flat_map(|tier| both(tier, open)).map(|place| NodeIndex(place as u32));
@@ -63,7 +68,10 @@ impl Request {
             } else {
                 self.select(layout, by_weight, offer)?
             };
-            let shares = portions.iter().map(|it| vacancy(it.node).and_then(|node| node.assign(it)).ok_or(it.node));
+            let shares = portions.iter().map(|portion| {
+                let allowed = nodes.allowance(portion.node, &mut allowance).then_some(&allowance[..]);
+                vacancy(portion.node).and_then(|node| node.assign(portion, allowed)).ok_or(portion.node)
+            });
             match shares.collect() {
                 Ok(shares) => return Some(self.allocation(layout, shares, licenses)),
                 Err(node) => unsuited.grow_and_insert(node.place()),

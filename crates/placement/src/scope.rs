@@ -66,6 +66,11 @@ impl Scope {
         listed.chain(groups.flat_map(|(_, nodes)| nodes)).copied().filter(|&node| self.admits(layout, node))
     }
 
+    /// The nodes of `--nodelist`, if the job can use no others.
+    pub fn confined_to(&self) -> Option<&[NodeIndex]> {
+        self.only_listed.then_some(&self.listed)
+    }
+
     pub(crate) fn has_kind(&self, kind: usize) -> bool {
         self.choices.iter().any(|choice| choice.kinds.contains(kind))
     }

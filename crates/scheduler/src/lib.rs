@@ -1,1 +1,92 @@
-//! Decides what starts now, what is planned for when, and why the rest waits.
+//! Decides what starts now, what is planned for when, and why the rest waits. Pure: no clock, file or task.
+//!
+//! Each [`Scheduler::run`] learns what changed by comparing the state's persistent maps with those that it saw last,
+//! starts jobs in strict order of priority, and then does a bounded slice of planning. A job passes another only
+//! through the plan, which proves that it delays nobody.
+
+mod backfill;
+mod estimate;
+mod floor;
+mod front;
+mod line;
+mod plan;
+mod pool;
+mod search;
+mod timeline;
+
+use std::sync::Arc;
+
+use drover_cluster::{Decision, Outlook, Revisions, State};
+use drover_model::{Timestamp, Uid};
+use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
+
+use crate::backfill::Backfill;
+pub use crate::estimate::{Estimate, estimate};
+use crate::floor::Floor;
+use crate::line::Line;
+
+/// Holds only what follows from the [`State`], so a new one can take over at any time.
+#[derive(Default)]
+pub struct Scheduler {
+    seen: Option<Revisions>,
+    line: Line,
+    floor: Floor,
+    /// The requests that found no room, by number and user, with the nodes that they were kept from. It holds until something
+    /// is freed.
+    stuck: FxHashMap<(usize, Uid), FixedBitSet>,
+    backfill: Backfill,
+    outlook: Outlook,
+}
+
+impl Scheduler {
+    pub fn run(&mut self, decision: &mut Decision) {
+        let changed = self.seen != Some(decision.revisions());
+        if changed || self.line.is_out_of_order(decision.now()) {
+            self.catch_up(decision, decision.now());
+            self.start_in_order(decision);
+        } else if self.next_due().is_none_or(|due| due > decision.now()) {
+            return;
+        }
+        self.plan_some(decision);
+        self.seen = Some(decision.revisions());
+        decision.set_outlook(Arc::new(self.outlook.clone()));
+    }
+
+    /// When to run again even if nothing happens. A time that has come means that a plan is half made.
+    pub fn next_due(&self) -> Option<Timestamp> {
+        self.backfill.due
+    }
+
+    fn catch_up(&mut self, state: &State, now: Timestamp) {
+        let revisions = state.revisions();
+        let seen = self.seen.filter(|seen| seen.layout == revisions.layout && !self.line.is_out_of_order(now));
+        if seen.is_none() {
+            let plans = std::mem::take(&mut self.outlook.plans);
+            let queued = |id: &_| state.job(*id).is_some_and(|job| job.is_pending());
+            let outlook =
+                Outlook { plans: plans.into_iter().filter(|plan| queued(&plan.0)).collect(), ..Outlook::default() };
+            *self = Scheduler { line: Line::new(now), floor: Floor::new(state), outlook, ..Scheduler::default() };
+        }
+        if seen.is_some_and(|seen| seen.availability != revisions.availability) {
+            self.floor.survey(state);
+            self.line.unpark();
+            self.stuck.clear();
+            self.backfill.abandon();
+        }
+        if seen.is_some_and(|seen| seen.freed != revisions.freed) {
+            self.stuck.clear();
+        }
+        if self.follow(state) {
+            self.backfill.stale = true;
+        }
+    }
+
+    /// Takes in the changes to jobs, and says whether a new plan might differ from the one that stands.
+    fn follow(&mut self, state: &State) -> bool {
+        let touched = self.floor.follow(state);
+        let moves = self.line.follow(state, &mut self.outlook);
+        let disturbed = self.backfill.follow(&touched, &moves);
+        disturbed || !touched.is_empty()
+    }
+}

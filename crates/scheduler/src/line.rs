@@ -1,0 +1,231 @@
+//! The queue in order of priority, kept up to date one change at a time.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use drover_cluster::{Class, Merit, Outlook, Place, Queue, State, obstacle, time_limit_in};
+use drover_model::partition::Partition;
+use drover_model::reason::Reason;
+use drover_model::shape::{Needs, Shape};
+use drover_model::{Code, Refusal, Seconds, TimeLimit, Timestamp};
+use drover_placement::Request;
+use imbl::{OrdSet, ordmap, ordset};
+use rustc_hash::FxHashMap;
+
+/// How far the order may lag behind the priorities while some jobs gain by waiting and others do not.
+const REORDER_AFTER: Seconds = Seconds(300);
+/// The shapes that are remembered beyond those of waiting jobs.
+const SPARE_SHAPES: usize = 4096;
+
+/// One shape in one partition.
+pub(crate) struct Fit {
+    pub number: usize,
+    pub request: Request,
+    needs: Needs,
+}
+
+/// One class in one partition.
+pub(crate) struct Ticket {
+    pub class: Class,
+    pub fit: Arc<Fit>,
+    pub time_limit: TimeLimit,
+    merit: Merit,
+    tier: u16,
+    partition: usize,
+    /// The partition's place among those that the job names.
+    preference: usize,
+}
+
+/// One record in one partition. The least goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Turn {
+    tier: Reverse<u16>,
+    rank: Reverse<i128>,
+    pub place: Place,
+    preference: usize,
+    pub partition: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Moves {
+    pub joined: Vec<Turn>,
+    pub left: Vec<Turn>,
+}
+
+#[derive(Default)]
+pub(crate) struct Line {
+    seen: Queue,
+    /// The instant at which ranks are taken.
+    epoch: Timestamp,
+    /// Since when some job no longer gains by waiting, where age has a weight.
+    ripe_at: Option<Timestamp>,
+    /// By the partition's place in the state's list.
+    fits: Vec<FxHashMap<Shape, Result<Arc<Fit>, Refusal>>>,
+    shapes: usize,
+    tickets: FxHashMap<Class, Vec<Arc<Ticket>>>,
+    pub all: BTreeMap<Turn, Arc<Ticket>>,
+    /// For each partition, the first record of each class.
+    pub fronts: Vec<BTreeSet<Turn>>,
+    /// Taken out of `fronts` until other nodes take jobs.
+    parked: BTreeSet<Turn>,
+}
+
+impl Line {
+    pub fn new(epoch: Timestamp) -> Line {
+        Line { epoch, ..Line::default() }
+    }
+
+    /// Whether it should be made anew: priorities have drifted, or most of what it remembers is of jobs long gone.
+    pub fn is_out_of_order(&self, now: Timestamp) -> bool {
+        self.ripe_at.is_some_and(|ripe_at| ripe_at < now && self.epoch + REORDER_AFTER < now)
+            || self.shapes > SPARE_SHAPES + 4 * self.all.len().max(self.tickets.len() * self.fronts.len())
+    }
+
+    pub fn follow(&mut self, state: &State, outlook: &mut Outlook) -> Moves {
+        self.fronts.resize_with(state.partitions().len(), BTreeSet::new);
+        let seen = std::mem::replace(&mut self.seen, state.queue().clone());
+        let (none, mut moves) = (OrdSet::new(), Moves::default());
+        for change in seen.diff(state.queue()) {
+            match change {
+                ordmap::DiffItem::Add(class, places) => {
+                    let tickets = self.tickets_for(state, class).unwrap_or_else(|(reason, _)| {
+                        outlook.reasons.insert(class.clone(), reason);
+                        places.iter().for_each(|place| _ = outlook.plans.remove(&place.job));
+                        Vec::new()
+                    });
+                    self.tickets.insert(class.clone(), tickets);
+                    self.replace(state, class, &none, places, &mut moves);
+                }
+                ordmap::DiffItem::Update { old, new } => self.replace(state, new.0, old.1, new.1, &mut moves),
+                ordmap::DiffItem::Remove(class, places) => {
+                    self.replace(state, class, places, &none, &mut moves);
+                    self.tickets.remove(class);
+                    outlook.reasons.remove(class);
+                }
+            }
+        }
+        moves.left.iter().for_each(|turn| _ = outlook.plans.remove(&turn.place.job));
+        moves
+    }
+
+    fn replace(&mut self, state: &State, class: &Class, old: &OrdSet<Place>, new: &OrdSet<Place>, moves: &mut Moves) {
+        let by_age =
+            state.config().scheduling.priority.weight_age > 0 && state.config().scheduling.priority.multifactor;
+        for ticket in self.tickets.get(class).into_iter().flatten() {
+            let turn = |place: &Place| ticket.turn(*place, self.epoch);
+            // A job that moves to another class may keep its turn, and its arrival may be seen before its leaving.
+            let is_ours = |all: &BTreeMap<Turn, Arc<Ticket>>, turn: &Turn| {
+                all.get(turn).is_some_and(|it| Arc::ptr_eq(it, ticket))
+            };
+            if let Some(first) = old.get_min().map(turn).filter(|first| is_ours(&self.all, first)) {
+                self.fronts[ticket.partition].remove(&first);
+                self.parked.remove(&first);
+            }
+            for change in old.diff(new) {
+                match change {
+                    ordset::DiffItem::Add(place) => {
+                        if self.all.insert(turn(place), ticket.clone()).is_some() {
+                            self.fronts[ticket.partition].remove(&turn(place));
+                            self.parked.remove(&turn(place));
+                        }
+                        moves.joined.push(turn(place));
+                        let ripe_at = by_age.then(|| ticket.merit.ripe_at(place.since));
+                        self.ripe_at = self.ripe_at.into_iter().chain(ripe_at).min();
+                    }
+                    ordset::DiffItem::Remove(place) => {
+                        if is_ours(&self.all, &turn(place)) {
+                            self.all.remove(&turn(place));
+                        }
+                        moves.left.push(turn(place));
+                    }
+                }
+            }
+            self.fronts[ticket.partition].extend(new.get_min().map(turn));
+        }
+    }
+
+    /// One for each partition where the class could start, or else what keeps it from the first.
+    pub fn tickets_for(&mut self, state: &State, class: &Class) -> Result<Vec<Arc<Ticket>>, (Reason, Refusal)> {
+        let (mut tickets, mut hindrance) = (Vec::new(), None);
+        for (preference, name) in class.demand.partitions.iter().enumerate() {
+            let Some(place) = state.partitions().iter().position(|partition| partition.name == *name) else { continue };
+            match self.ticket(state, class, place, preference) {
+                Ok(ticket) => tickets.push(Arc::new(ticket)),
+                Err(why) => hindrance = hindrance.or(Some(why)),
+            }
+        }
+        if tickets.is_empty() {
+            return Err(hindrance.unwrap_or((Reason::PartitionConfig, Code::UnknownPartition.into())));
+        }
+        Ok(tickets)
+    }
+
+    fn ticket(
+        &mut self,
+        state: &State,
+        class: &Class,
+        place: usize,
+        preference: usize,
+    ) -> Result<Ticket, (Reason, Refusal)> {
+        let (demand, partition) = (&class.demand, &state.partitions()[place]);
+        let fit = self.fit(state, &demand.shape, place, partition).map_err(|refusal| match refusal.code {
+            Code::BadMemory => (Reason::MaxMemPerLimit, refusal),
+            Code::BadLicense => (Reason::Licenses, refusal),
+            Code::BadFeature => (Reason::BadConstraints, refusal),
+            _ => (Reason::PartitionConfig, refusal),
+        })?;
+        if let Some((reason, why)) = obstacle(demand, &fit.needs, partition) {
+            let code = match reason {
+                Reason::PartitionTimeLimit => Code::BadTimeLimit,
+                Reason::PartitionNodeLimit => Code::BadNodeCount,
+                _ => Code::PartitionClosed,
+            };
+            return Err((reason, code.because(why)));
+        }
+        Ok(Ticket {
+            class: class.clone(),
+            time_limit: time_limit_in(demand, partition),
+            merit: state.merit(demand, &fit.needs, partition),
+            fit,
+            tier: partition.priority_tier,
+            partition: place,
+            preference,
+        })
+    }
+
+    fn fit(&mut self, state: &State, shape: &Shape, place: usize, partition: &Partition) -> Result<Arc<Fit>, Refusal> {
+        self.fits.resize_with(state.partitions().len(), FxHashMap::default);
+        if let Some(known) = self.fits[place].get(shape) {
+            return known.clone();
+        }
+        self.shapes += 1;
+        let fit = state.layout().needs(shape, partition).and_then(|needs| {
+            Ok(Arc::new(Fit { number: self.shapes, request: state.layout().request(shape, partition)?, needs }))
+        });
+        self.fits[place].insert(shape.clone(), fit.clone());
+        fit
+    }
+
+    pub fn tickets_of(&self, class: &Class) -> &[Arc<Ticket>] {
+        self.tickets.get(class).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn park(&mut self, turn: Turn) {
+        self.fronts[turn.partition].remove(&turn);
+        self.parked.insert(turn);
+    }
+
+    pub fn unpark(&mut self) {
+        for turn in std::mem::take(&mut self.parked) {
+            self.fronts[turn.partition].insert(turn);
+        }
+    }
+}
+
+impl Ticket {
+    pub fn turn(&self, place: Place, epoch: Timestamp) -> Turn {
+        let rank = Reverse(self.merit.rank(place.since, epoch));
+        Turn { tier: Reverse(self.tier), rank, place, preference: self.preference, partition: self.partition }
+    }
+}

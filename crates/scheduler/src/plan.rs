@@ -1,0 +1,215 @@
+//! The future of every node and license: what the running jobs hold, and what is booked for those that wait.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use drover_cluster::State;
+use drover_model::job::Job;
+use drover_model::shape::Licenses;
+use drover_model::{JobId, NodeIndex};
+use drover_placement::{Amount, Layout, Portion, Request};
+use rustc_hash::FxHashMap;
+
+use crate::line::Turn;
+use crate::pool::{Load, Pools};
+use crate::timeline::{Span, Time, Timeline, length};
+
+#[derive(Default)]
+pub(crate) struct Plan {
+    /// By node.
+    agendas: Vec<Agenda>,
+    pub loads: Vec<Load>,
+    pub pools: Pools,
+    /// A column for each license of the config.
+    pub licenses: Timeline,
+    /// What each running job with licenses has taken from that timeline.
+    licensed: FxHashMap<JobId, (Time, Vec<Amount>)>,
+    bookings: Vec<Booking>,
+    /// The bookings' nodes and rows end to end, so that a plan is a few allocations to make and to drop.
+    nodes: Vec<NodeIndex>,
+    costs: Vec<Amount>,
+    /// The first standing booking of each record.
+    firsts: FxHashMap<JobId, usize>,
+    /// For each request and length, the latest start that was found. Bookings only take room, so no later search for
+    /// the same can end sooner.
+    pub cursors: FxHashMap<(usize, Time), Time>,
+    /// Roughly the number of nodes that were looked at since the plan was begun.
+    pub work: u64,
+}
+
+#[derive(Default)]
+struct Agenda {
+    timeline: Timeline,
+    /// Each running job with its end and its row.
+    running: Vec<(JobId, Time, Vec<Amount>)>,
+    /// The standing bookings, by start.
+    booked: BTreeSet<(Time, usize)>,
+}
+
+/// The tasks of one record are booked one after the other, so their bookings are neighbours.
+struct Booking {
+    turn: Turn,
+    span: Span,
+    nodes: Range<usize>,
+    /// The row of licenses, then a row for each node.
+    costs: usize,
+}
+
+/// When and where a job fits.
+pub(crate) struct Slot {
+    pub span: Span,
+    pub portions: Vec<Portion>,
+    pub licenses: Vec<Amount>,
+}
+
+impl Plan {
+    /// Knows of no running job until [`Plan::read_node`] has been called for its nodes.
+    pub fn new(state: &State, now: Time) -> Plan {
+        let layout = state.layout();
+        let timelines = (0..layout.size() as u32).map(|node| Timeline::new(layout.capacity(NodeIndex(node))));
+        let licenses: Vec<Amount> = state.config().licenses.iter().map(|licenses| licenses.count.into()).collect();
+        Plan {
+            agendas: timelines.map(|timeline| Agenda { timeline, ..Agenda::default() }).collect(),
+            loads: vec![Load::new(now); layout.size()],
+            licenses: Timeline::new(&licenses),
+            work: layout.size() as u64,
+            ..Plan::default()
+        }
+    }
+
+    pub fn timeline(&self, node: NodeIndex) -> &Timeline {
+        &self.agendas[node.place()].timeline
+    }
+
+    /// Brings the plan up to date with the jobs that hold a node, and says whether that left more room.
+    pub fn read_node(&mut self, state: &State, node: NodeIndex, now: Time) -> bool {
+        let layout = state.layout();
+        let agenda = &mut self.agendas[node.place()];
+        let mut before = std::mem::take(&mut agenda.running).into_iter().peekable();
+        let mut gone = Vec::new();
+        for job in state.jobs_on(node) {
+            self.work += 2;
+            gone.extend(std::iter::from_fn(|| before.next_if(|held| held.0 < job.id)));
+            let Some((end, cost)) = holding(state, job, node, now) else { continue };
+            let held = (job.id, end, cost);
+            if before.next_if_eq(&held).is_none() {
+                agenda.timeline.take(Span::until(end), &held.2);
+                self.loads[node.place()].add(Span { start: now, end }, &held.2, layout.capacity(node));
+            }
+            agenda.running.push(held);
+        }
+        gone.extend(before);
+        gone.iter().for_each(|(_, end, cost)| agenda.timeline.give_back(Span::until(*end), cost));
+        self.loads[node.place()].idle_from = agenda.timeline.idle_from().max(now);
+        if !state.config().licenses.is_empty() {
+            let jobs = gone.iter().chain(&agenda.running).map(|held| held.0).collect::<Vec<_>>();
+            jobs.into_iter().for_each(|id| self.read_licenses(state, id, now));
+        }
+        !gone.is_empty()
+    }
+
+    fn read_licenses(&mut self, state: &State, id: JobId, now: Time) {
+        if let Some((end, row)) = self.licensed.remove(&id) {
+            self.licenses.give_back(Span::until(end), &row);
+        }
+        let job = state.job(id).filter(|job| job.is_running());
+        if let Some((job, given)) =
+            job.and_then(|job| Some((job, job.allocation().filter(|it| !it.licenses.is_empty())?)))
+        {
+            let (end, row) = (expected_end(job, now), license_row(state, &given.licenses));
+            self.licenses.take(Span::until(end), &row);
+            self.licensed.insert(id, (end, row));
+        }
+    }
+
+    pub fn book(&mut self, layout: &Layout, turn: Turn, request: &Request, slot: &Slot) {
+        let number = self.bookings.len();
+        let nodes = self.nodes.len()..self.nodes.len() + slot.portions.len();
+        self.bookings.push(Booking { turn, span: slot.span, nodes, costs: self.costs.len() });
+        self.costs.extend(&slot.licenses);
+        let (mut room, mut cost) = (Vec::new(), Vec::new());
+        for portion in &slot.portions {
+            self.timeline(portion.node).room(slot.span, &mut room);
+            request.cost(layout, portion, &room, &mut cost);
+            self.loads[portion.node.place()].add(slot.span, &cost, layout.capacity(portion.node));
+            self.nodes.push(portion.node);
+            self.costs.extend(&cost);
+        }
+        self.enter(number, true);
+        self.firsts.entry(turn.place.job).or_insert(number);
+    }
+
+    pub fn has_booked(&self, job: JobId) -> bool {
+        self.firsts.contains_key(&job)
+    }
+
+    /// Takes back a record's first booking, and returns it for [`Plan::restore`].
+    pub fn release(&mut self, job: JobId) -> Option<usize> {
+        let number = self.firsts.remove(&job)?;
+        self.enter(number, false);
+        if self.bookings.get(number + 1).is_some_and(|next| next.turn == self.bookings[number].turn) {
+            self.firsts.insert(job, number + 1);
+        }
+        Some(number)
+    }
+
+    pub fn restore(&mut self, number: usize) {
+        self.enter(number, true);
+        self.firsts.insert(self.bookings[number].turn.place.job, number);
+    }
+
+    /// When a record's first booking starts, and where.
+    pub fn booking(&self, job: JobId) -> Option<(Time, &[NodeIndex])> {
+        let booking = &self.bookings[*self.firsts.get(&job)?];
+        Some((booking.span.start, &self.nodes[booking.nodes.clone()]))
+    }
+
+    /// The jobs that are booked on a node, the soonest first.
+    pub fn next_on(&self, node: NodeIndex) -> impl Iterator<Item = Turn> {
+        self.agendas[node.place()].booked.iter().map(|&(_, number)| self.bookings[number].turn)
+    }
+
+    fn enter(&mut self, number: usize, standing: bool) {
+        let Booking { span, ref nodes, costs, .. } = self.bookings[number];
+        let mut costs = &self.costs[costs..];
+        let mut shift = |timeline: &mut Timeline| {
+            let cost;
+            (cost, costs) = costs.split_at(timeline.width());
+            match standing {
+                _ if cost.iter().all(|&amount| amount == 0) => {}
+                true => timeline.take(span, cost),
+                false => timeline.give_back(span, cost),
+            }
+        };
+        shift(&mut self.licenses);
+        for node in &self.nodes[nodes.clone()] {
+            let agenda = &mut self.agendas[node.place()];
+            shift(&mut agenda.timeline);
+            let entry = (span.start, number);
+            _ = if standing { agenda.booked.insert(entry) } else { agenda.booked.remove(&entry) };
+        }
+        self.work += 3 * nodes.len() as u64;
+    }
+}
+
+/// Until when a job holds what of a node.
+fn holding(state: &State, job: &Job, node: NodeIndex, now: Time) -> Option<(Time, Vec<Amount>)> {
+    let (layout, allocation) = (state.layout(), job.allocation()?);
+    let partition = state.partition(&allocation.partition).map(|partition| &**partition);
+    let suspended = job.run.as_ref()?.suspended_at.is_some();
+    Some((expected_end(job, now), layout.cost(layout.share_on(allocation, node)?, partition, suspended)))
+}
+
+/// A job that is past its end is expected to be gone in a moment.
+fn expected_end(job: &Job, now: Time) -> Time {
+    let end = job.run.as_ref().filter(|_| job.end.is_none()).map(|run| {
+        let paused = run.suspended_at.map_or(0, |since| now - since.seconds()) + run.suspended_for.0 as Time;
+        run.started_at.seconds() + length(job.time_limit) + paused
+    });
+    end.unwrap_or(now).max(now + 1)
+}
+
+pub(crate) fn license_row(state: &State, wanted: &[Licenses]) -> Vec<Amount> {
+    let count = |known: &Licenses| wanted.iter().find(|it| it.name == known.name).map_or(0, |it| it.count.into());
+    state.config().licenses.iter().map(count).collect()
+}
