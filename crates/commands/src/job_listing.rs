@@ -65,8 +65,3 @@ pub fn print_names(names: &[impl AsRef<str>], output: &mut impl Write) -> Result
     }
     Ok(())
 }
-
-pub fn set<T>(field: &mut T, value: T) -> Result<(), BadValue> {
-    *field = value;
-    Ok(())
-}

@@ -11,6 +11,8 @@ pub mod program;
 pub mod rows;
 pub mod sacct;
 pub mod scancel;
+pub mod scontrol;
+pub mod sinfo;
 pub mod squeue;
 pub mod users;
 pub mod values;

@@ -7,7 +7,7 @@ mod tests;
 
 use std::ffi::OsString;
 
-use drover_model::SLURM_VERSION;
+use drover_model::{BadValue, SLURM_VERSION};
 use lexopt::Arg;
 use row::Effect;
 pub use row::{Argument, Opt, Value};
@@ -37,6 +37,12 @@ pub struct Given<S: 'static> {
 pub struct Scanned<S: 'static> {
     pub options: Vec<Given<S>>,
     pub operands: Vec<OsString>,
+}
+
+/// For the setter of an option that only stores its value.
+pub fn set<T>(field: &mut T, value: T) -> Result<(), BadValue> {
+    *field = value;
+    Ok(())
 }
 
 impl<S> Command<S> {

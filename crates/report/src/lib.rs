@@ -6,7 +6,9 @@ pub mod answer;
 pub mod cell;
 pub mod field;
 pub mod jobs;
+pub mod licenses;
 mod named;
+pub mod nodes;
 mod queue;
 mod runs;
 mod scene;
@@ -16,13 +18,14 @@ mod tres;
 
 use answer::Sink;
 use drover_cluster::State;
-use drover_model::{Code, Refusal};
+use drover_model::Refusal;
 use drover_wire::listing::{Listing, Subject};
 pub use runs::{ArchiveQuery, Archived, archive_query};
 pub use scene::Scene;
 
 /// The most jobs that a listing may cover and count as small.
 const FEW_JOBS: u64 = 64;
+const FEW_NODES: usize = 64;
 
 /// Answers a listing. `archived` gives what [`archive_query`] asks for.
 pub fn list(scene: &Scene<'_>, listing: &Listing, archived: Archived<'_>, sink: Sink<'_>) -> Result<(), Refusal> {
@@ -30,13 +33,20 @@ pub fn list(scene: &Scene<'_>, listing: &Listing, archived: Archived<'_>, sink: 
         Subject::Jobs(query) => queue::list_jobs(scene, listing, query, sink),
         Subject::Steps(query) => queue::list_steps(scene, listing, query, sink),
         Subject::Runs(query) => runs::list(scene, listing, query, archived, sink),
-        _ => Err(Code::Unsupported.into()),
+        Subject::Nodes(query) => nodes::list_nodes(scene, query, listing, sink),
+        Subject::NodeGroups(query, grouping) => nodes::list_groups(scene, query, *grouping, listing, sink),
+        Subject::Partitions(name) => nodes::list_partitions(scene, name, listing, sink),
+        Subject::Licenses(name) => licenses::list(scene.state, name.as_ref(), listing, sink),
     }
 }
 
 /// Whether the answer is sure to take only microseconds, and needs no archive.
 pub fn is_small(state: &State, listing: &Listing) -> bool {
-    let (Subject::Jobs(query) | Subject::Steps(query)) = &listing.subject else { return false };
+    let query = match &listing.subject {
+        Subject::Jobs(query) | Subject::Steps(query) => query,
+        Subject::NodeGroups(query, _) => return query.nodes.is_none() && state.usage().len() <= FEW_NODES,
+        _ => return false,
+    };
     let named = &query.filter.jobs;
     if named.is_empty() {
         return !query.each_task && state.jobs().len() as u64 <= FEW_JOBS;

@@ -19,6 +19,12 @@ struct Program {
 const SLURM_PROGRAMS: &[Program] = &[
     Program { name: "sbatch", about: "submit a batch script", main: drover_submit::sbatch::main },
     Program { name: "swait", about: "wait for a job's steps to end", main: drover_submit::swait::main },
+    Program { name: "sinfo", about: "show nodes and partitions", main: drover_commands::sinfo::main },
+    Program {
+        name: "scontrol",
+        about: "show and change jobs, nodes and partitions",
+        main: drover_commands::scontrol::main,
+    },
     Program { name: "scancel", about: "cancel or signal jobs", main: drover_commands::scancel::main },
     Program { name: "slurmd", about: "run a node's agent", main: drover_agent::main },
 ];

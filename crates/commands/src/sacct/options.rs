@@ -6,8 +6,7 @@ use drover_wire::listing::{HistoryQuery, Style, Units};
 use drover_wire::request::StoredKind;
 
 use super::table::Ruling;
-use crate::job_listing::set;
-use crate::options::{Argument, Command, Opt, Value};
+use crate::options::{Argument, Command, Opt, Value, set};
 use crate::{dates, job_listing, users};
 
 #[derive(Default)]

@@ -4,8 +4,7 @@ use drover_model::filter::JobRef;
 use drover_model::{BadValue, Seconds, Text};
 use drover_wire::listing::{QueueQuery, Style, Units};
 
-use crate::job_listing::set;
-use crate::options::{Argument, Command, Opt, Value};
+use crate::options::{Argument, Command, Opt, Value, set};
 use crate::{job_listing, users};
 
 #[derive(Default)]

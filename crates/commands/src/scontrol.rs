@@ -1,0 +1,219 @@
+//! `scontrol`: its options, its table of commands, and the loop that reads them from standard input.
+
+mod daemons;
+mod hostnames;
+mod job_changes;
+mod jobs;
+mod node_changes;
+mod records;
+mod show;
+mod update;
+mod words;
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use drover_model::order::JobAction;
+use drover_model::{Refusal, SLURM_VERSION};
+use drover_wire::client::Client;
+use drover_wire::request::{Reply, Request};
+
+use crate::clusters;
+use crate::options::{Argument, Command, Opt, set};
+use crate::program::{self, Failure, Output};
+
+#[derive(Default)]
+struct Settings {
+    all: bool,
+    clusters: Option<String>,
+    details: bool,
+    future: bool,
+    one_line: bool,
+    quiet: bool,
+}
+
+const NO_FEDERATION: &str = "a cluster is never part of a federation";
+
+#[rustfmt::skip]
+const OPTIONS: &[Opt<Settings>] = &[
+    Opt::<Settings>::flag("all", "include hidden and closed partitions", |s| s.all = true).short('a').env("SCONTROL_ALL"),
+    Opt::<Settings>::value("clusters", "NAME", "the cluster to ask", |s, v| set(&mut s.clusters, Some(v.to_string()))).short('M').alias("cluster").env("SLURM_CLUSTERS"),
+    Opt::<Settings>::flag("details", "show more of each job and node", |s| s.details = true).short('d'),
+    Opt::<Settings>::flag("future", "include FUTURE nodes", |s| s.future = true).short('F').env("SCONTROL_FUTURE"),
+    Opt::<Settings>::flag("hide", "leave out hidden and closed partitions", |s| s.all = false),
+    Opt::<Settings>::flag("oneliner", "one line for each record", |s| s.one_line = true).short('o'),
+    Opt::<Settings>::flag("quiet", "say nothing of what is not found", |s| s.quiet = true).short('Q'),
+    Opt::without_effect("verbose", Argument::None, "errors always come with their cause").short('v'),
+    Opt::without_effect("federation", Argument::None, NO_FEDERATION),
+    Opt::without_effect("local", Argument::None, NO_FEDERATION),
+    Opt::without_effect("sibling", Argument::None, NO_FEDERATION),
+    Opt::refused("uid", Argument::Required("USER"), "run scontrol as that user").short('u'),
+    Opt::refused("json", Argument::Optional("PARSER"), "--oneliner gives one line for each record"),
+    Opt::refused("yaml", Argument::Optional("PARSER"), "--oneliner gives one line for each record"),
+];
+
+const ABOUT: &str = "\
+Shows and changes jobs, nodes and partitions. Without a command, reads commands from standard input.
+
+Commands, which may be shortened:
+  show job|step|node|partition|licenses [NAME]
+  show config|daemons|aliases [HOST]
+  show hostnames|hostlist|hostlistsorted HOSTS
+  update JobId=JOBS|NodeName=HOSTS|PartitionName=NAME KEY=VALUE...
+  create|delete PartitionName=NAME [KEY=VALUE...]
+  hold|uhold|release|suspend|resume JOBS|JobName=NAME
+  requeue|requeuehold [Incomplete] [State=SpecialExit] JOBS
+  write batch_script JOB [FILE|-]
+  wait_job JOB
+  completing, ping, reconfigure, shutdown [controller], version, help
+  all, hide, details, oneliner, quiet, !!, quit (on standard input)";
+
+static SCONTROL: Command<Settings> = Command::new("scontrol", "[COMMAND]", ABOUT, &[OPTIONS]);
+
+/// What a command or an entity of `show` does with the words after it.
+#[derive(Clone, Copy)]
+enum Action {
+    /// With the least and the most words that it takes.
+    Run(usize, usize, fn(&mut Session<'_>, &[&str]) -> Result<(), Failure>),
+    Set(fn(&mut Settings)),
+    /// With the reason.
+    Refuse(&'static str),
+}
+
+use Action::{Refuse, Run, Set};
+
+const ANY: usize = usize::MAX;
+
+#[rustfmt::skip]
+const COMMANDS: &[(&str, Action)] = &[
+    ("show", Run(1, 2, show::show)),
+    ("update u", Run(1, ANY, update::update)),
+    ("create", Run(1, ANY, update::create)),
+    ("delete", Run(1, 2, update::delete)),
+    ("hold", Run(1, ANY, |s, jobs| jobs::order(s, jobs, JobAction::Hold { as_user: false }))),
+    ("uhold holdu", Run(1, ANY, |s, jobs| jobs::order(s, jobs, JobAction::Hold { as_user: true }))),
+    ("release", Run(1, ANY, |s, jobs| jobs::order(s, jobs, JobAction::Release))),
+    ("suspend", Run(1, ANY, |s, jobs| jobs::order(s, jobs, JobAction::Suspend))),
+    ("resume", Run(1, ANY, |s, jobs| jobs::order(s, jobs, JobAction::Resume))),
+    ("requeue", Run(1, ANY, |s, words| jobs::requeue(s, words, false))),
+    ("requeuehold", Run(1, ANY, |s, words| jobs::requeue(s, words, true))),
+    ("write", Run(1, 3, jobs::write_script)),
+    ("wait_job", Run(1, 1, jobs::wait)),
+    ("completing", Run(0, 0, jobs::completing)),
+    ("ping", Run(0, 0, daemons::ping)),
+    ("reconfigure", Run(0, 0, |s, _| s.tell(&Request::Reconfigure, "slurm_reconfigure error"))),
+    ("shutdown", Run(0, 1, daemons::shutdown)),
+    ("version", Run(0, 0, |s, _| Ok(writeln!(s.output, "slurm {SLURM_VERSION}")?))),
+    ("help", Run(0, 0, |_, _| SCONTROL.scan(vec!["--help".into()]).map(drop))),
+    ("quit exit", Run(0, 0, |s, _| { s.ended = true; Ok(()) })),
+    ("all", Set(|s| s.all = true)),
+    ("hide", Set(|s| s.all = false)),
+    ("details", Set(|s| s.details = true)),
+    ("oneliner", Set(|s| s.one_line = true)),
+    ("quiet", Set(|s| s.quiet = true)),
+    ("verbose", Set(|s| s.quiet = false)),
+    ("abort", Refuse("use shutdown")),
+    ("cluster", Refuse("SLURM_CONF picks the cluster")),
+    ("errnumstr", Refuse("errors have words and no numbers")),
+    ("fsdampeningfactor", Refuse("there is no fair-share priority")),
+    ("getaddrs", Refuse("nodes call the controller, which needs no address of theirs")),
+    ("getent listjobs listpids liststeps pidinfo", Refuse("a node's processes cannot be listed; try squeue -w NODE")),
+    ("notify", Refuse("jobs take no messages; scancel --signal sends a signal")),
+    ("reboot cancel_reboot power", Refuse("drain the node, restart it, and resume it")),
+    ("setdebug setdebugflags schedloglevel", Refuse("set the level in slurm.conf and reconfigure")),
+    ("takeover", Refuse("stop the controller that is in charge")),
+    ("token", Refuse("there is no REST API to use one with")),
+    ("top", Refuse("raise the Nice of your other jobs")),
+];
+
+struct Session<'a> {
+    settings: Settings,
+    output: &'a mut Output,
+    ended: bool,
+}
+
+pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    program::run("scontrol", |output| {
+        let mut settings = Settings::default();
+        let operands = SCONTROL.parse(arguments, &mut settings)?;
+        let text = |word: &OsString| Failure::plain(format_args!("Invalid input: {word:?} is not UTF-8"));
+        let words = operands.iter().map(|word| word.to_str().ok_or_else(|| text(word)));
+        let words = words.collect::<Result<Vec<_>, _>>()?;
+        if let Some(list) = &settings.clusters {
+            clusters::check(&mut Client::connect()?, list)?;
+        }
+        let mut session = Session { settings, output, ended: false };
+        if words.is_empty() { session.converse() } else { session.execute(&words) }
+    })
+}
+
+impl Session<'_> {
+    fn execute(&mut self, words: &[&str]) -> Result<(), Failure> {
+        let Some((command, rest)) = words.split_first() else { return Ok(()) };
+        let unknown = |why| Failure::plain(format_args!("invalid keyword: {command}: {why}; see scontrol --help"));
+        let action = words::look_up(COMMANDS, command).map_err(unknown)?;
+        self.act(command, action, rest)
+    }
+
+    fn act(&mut self, keyword: &str, action: Action, words: &[&str]) -> Result<(), Failure> {
+        let miscount = |how| Err(Failure::plain(format_args!("too {how} arguments for keyword:{keyword}")));
+        match action {
+            Run(least, ..) if words.len() < least => miscount("few"),
+            Run(_, most, run) if words.len() <= most => run(self, words),
+            Set(change) if words.is_empty() => {
+                change(&mut self.settings);
+                Ok(())
+            }
+            Refuse(why) => Err(unsupported(keyword, why)),
+            _ => miscount("many"),
+        }
+    }
+
+    /// A command that fails does not end the session, and is remembered in the exit status.
+    fn converse(&mut self) -> Result<(), Failure> {
+        let (mut status, mut last) = (0, String::new());
+        while !self.ended {
+            write!(self.output, "scontrol: ")?;
+            self.output.flush()?;
+            let line = io::stdin().lines().next().transpose()?;
+            self.ended = line.is_none();
+            let line = line.unwrap_or_default();
+            if self.ended || !io::stdin().is_terminal() {
+                writeln!(self.output, "{}", program::escaped(&line))?;
+            }
+            if line.trim() != "!!" {
+                last = line;
+            }
+            self.output.flush()?;
+            let words = words::split(last.trim_start_matches('\u{feff}'));
+            if let Err(failure) = self.execute(&words.iter().map(String::as_str).collect::<Vec<_>>()) {
+                self.output.flush()?;
+                status = status.max(failure.report());
+            }
+        }
+        Err(Failure::silent(status))
+    }
+
+    /// Each request has a connection of its own, so that a session outlasts a restart of the controller.
+    fn ask(&self, request: &Request) -> Result<Reply, Refusal> {
+        Client::connect()?.call(request)
+    }
+
+    /// `complaint` goes before a refusal.
+    fn tell(&self, request: &Request, complaint: &str) -> Result<(), Failure> {
+        self.ask(request).map(drop).map_err(|refusal| Failure::plain(refusal).context(complaint))
+    }
+
+    /// Says on standard output, as Slurm does, that something was not found.
+    fn notice(&mut self, message: impl std::fmt::Display) -> Result<(), Failure> {
+        if !self.settings.quiet {
+            writeln!(self.output, "{}", program::escaped(&message.to_string()))?;
+        }
+        Ok(())
+    }
+}
+
+fn unsupported(what: &str, why: &str) -> Failure {
+    Failure::new(format_args!("{what} is not supported: {why}"))
+}

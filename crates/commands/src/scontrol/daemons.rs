@@ -1,0 +1,98 @@
+//! The commands of `scontrol` that are about the daemons and their config.
+
+use std::io::Write;
+
+use drover_model::Text;
+use drover_wire::cells::Value;
+use drover_wire::client::Client;
+use drover_wire::listing::{Listing, NodeQuery, Subject};
+use drover_wire::request::{Reply, Request};
+use drover_wire::socket;
+
+use super::Session;
+use crate::dates::{self, TimeFormat};
+use crate::program::{self, Failure};
+use crate::rows::Answer;
+
+pub fn ping(session: &mut Session<'_>, _: &[&str]) -> Result<(), Failure> {
+    let (controllers, outcome) = match Client::connect_once().and_then(|mut client| client.call(&Request::About)) {
+        Ok(Reply::About(about)) => (about.controllers, Ok(())),
+        Ok(_) => return Err(Failure::unexpected_reply()),
+        Err(refusal) => {
+            program::hint(refusal);
+            (configured_controllers()?.into_iter().map(|name| (name, false)).collect(), Err(Failure::silent(1)))
+        }
+    };
+    for (rank, (name, up)) in controllers.iter().enumerate() {
+        let role = match rank {
+            0 => "primary".into(),
+            1 if controllers.len() == 2 => "backup".into(),
+            _ => format!("backup{rank}"),
+        };
+        writeln!(session.output, "Slurmctld({role}) at {name} is {}", if *up { "UP" } else { "DOWN" })?;
+    }
+    outcome
+}
+
+/// Slurm takes the name of a key too, and still prints them all.
+pub fn config(session: &mut Session<'_>, _: &[&str]) -> Result<(), Failure> {
+    let Reply::Config(settings) = session.ask(&Request::Config)? else { return Err(Failure::unexpected_reply()) };
+    writeln!(session.output, "Configuration data as of {}", TimeFormat::from_environment().show(dates::now()))?;
+    for (key, value) in settings {
+        writeln!(session.output, "{key:23} = {}", program::escaped(&value))?;
+    }
+    writeln!(session.output)?;
+    ping(session, &[])
+}
+
+pub fn shutdown(session: &mut Session<'_>, words: &[&str]) -> Result<(), Failure> {
+    if let Some(word) =
+        words.first().filter(|word| !["controller", "slurmctld"].iter().any(|name| word.eq_ignore_ascii_case(name)))
+    {
+        return Err(Failure::plain(format_args!(
+            "invalid shutdown argument:{word}: write controller, or nothing for all daemons"
+        )));
+    }
+    session.tell(&Request::Shutdown { agents: words.is_empty() }, "slurm_shutdown error")
+}
+
+/// `show daemons`: those that the config has for this host.
+pub fn expected(session: &mut Session<'_>, _: &[&str]) -> Result<(), Failure> {
+    let host = this_host()?;
+    let controller = configured_controllers()?.iter().any(|name| short(name.as_bytes()) == short(host.as_bytes()));
+    let agent = if nodes_on(&host)?.is_empty() { "" } else { "slurmd" };
+    Ok(writeln!(session.output, "{}{agent}", if controller { "slurmctld " } else { "" })?)
+}
+
+pub fn aliases(session: &mut Session<'_>, hosts: &[&str]) -> Result<(), Failure> {
+    let nodes = nodes_on(&hosts.first().map_or_else(this_host, |host| Ok(host.to_string()))?)?;
+    if nodes.is_empty() { Ok(()) } else { Ok(writeln!(session.output, "{}", nodes.join(" "))?) }
+}
+
+fn configured_controllers() -> Result<Vec<Text>, Failure> {
+    let contact = drover_config::contact(&socket::conf_path()).map_err(Failure::new)?;
+    Ok(contact.hosts.into_iter().map(|host| host.name).collect())
+}
+
+fn nodes_on(host: &str) -> Result<Vec<String>, Failure> {
+    let query = NodeQuery { future: true, ..NodeQuery::default() };
+    let listing = Listing { hidden: true, ..Listing::new(Subject::Nodes(query), ["NodeList", "NodeHost"]) };
+    let mut nodes = Vec::new();
+    Answer::to(listing, &mut Client::connect()?)?.each_row(|row| {
+        let [Value::Text(node), Value::Text(its_host)] = row else { return Err(Failure::unexpected_reply()) };
+        if short(its_host) == short(host.as_bytes()) {
+            nodes.push(node.escape_ascii().to_string());
+        }
+        Ok(())
+    })?;
+    Ok(nodes)
+}
+
+fn this_host() -> Result<String, Failure> {
+    Ok(nix::unistd::gethostname().map_err(Failure::new)?.to_string_lossy().into_owned())
+}
+
+/// A host's name without its domain.
+fn short(name: &[u8]) -> &[u8] {
+    name.split(|&byte| byte == b'.').next().unwrap_or(name)
+}

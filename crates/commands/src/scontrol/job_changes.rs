@@ -1,0 +1,157 @@
+//! The keys of `scontrol update JobId=`.
+
+use std::ffi::OsStr;
+
+use drover_model::dependency::Dependency;
+use drover_model::filter::JobFilter;
+use drover_model::order::{JobAction, JobChange};
+use drover_model::shape::{Memory, Per, Sharing, Specialized};
+use drover_model::{BadValue, Bytes, Mebibytes, Seconds, TimeLimit};
+
+use super::words::{Setting, items, number};
+use super::{Session, jobs, update};
+use crate::program::Failure;
+use crate::values::{self, count, label, yes_or_no};
+use crate::{dates, users};
+
+#[derive(Clone, Copy)]
+enum Key {
+    Set(fn(&str) -> Result<JobChange, BadValue>),
+    /// Also takes `+=` and `-=`.
+    TimeLimit,
+    /// May stand without a value.
+    Nice,
+    /// Narrows the jobs that are changed.
+    User,
+    /// With the reason.
+    Refuse(&'static str),
+}
+
+use JobChange as Change;
+use Key::{Refuse, Set};
+
+const DEFAULT_NICE: &str = "100";
+
+#[rustfmt::skip]
+const KEYS: &[(&str, Key)] = &[
+    ("Account", Set(|v| Ok(Change::Account(label(v))))),
+    ("AdminComment", Set(|v| Ok(Change::AdminComment(label(v))))),
+    ("ArrayTaskThrottle", Set(|v| number(v).map(|most| Change::ArrayThrottle((most > 0).then_some(most))))),
+    ("Comment", Set(|v| Ok(Change::Comment(label(v))))),
+    ("Contiguous", Set(|v| yes_or_no(v).map(Change::Contiguous))),
+    ("CoreSpec", Set(|v| specialized(v, Specialized::Cores))),
+    ("CPUsPerTask", Set(|v| count(v).map(Change::CpusPerTask))),
+    ("Deadline", Set(|v| label(v).map(|v| dates::parse_coming(&v)).transpose().map(Change::Deadline))),
+    ("Dependency", Set(|v| Dependency::parse(v).map(Change::Dependency))),
+    ("EndTime", Set(|v| dates::parse_coming(v).map(Change::EndTime))),
+    ("ExcNodeList", Set(|v| values::host_list(v).map(Change::ExcludedNodes))),
+    ("Extra", Set(|v| Ok(Change::Extra(label(v))))),
+    ("Features", Set(|v| Ok(Change::Constraint(label(v))))),
+    ("Gres TresPerNode", Set(|v| values::gres(v, Per::Node).map(Change::Gres))),
+    ("JobName Name", Set(|v| Ok(Change::Name(v.into())))),
+    ("Licenses", Set(|v| values::licenses(v).map(Change::Licenses))),
+    ("MailType", Set(|v| values::mail_events(v).map(Change::MailType))),
+    ("MailUser", Set(|v| Ok(Change::MailUser(label(v))))),
+    ("MCSLabel", Set(|v| Ok(Change::McsLabel(label(v))))),
+    ("MinCPUsNode", Set(|v| count(v).map(Change::MinCpusPerNode))),
+    ("MinMemoryCPU", Set(|v| Mebibytes::parse(v).map(Memory::PerCpu).map(Change::Memory))),
+    ("MinMemoryNode", Set(|v| Mebibytes::parse(v).map(Memory::PerNode).map(Change::Memory))),
+    ("MinTmpDiskNode", Set(|v| Mebibytes::parse(v).map(Change::TmpDisk))),
+    ("Nice", Key::Nice),
+    ("NumCPUs", Set(|v| count(v.split_once('-').map_or(v, |(least, _)| least)).map(Change::Cpus))),
+    ("NumNodes ReqNodes", Set(|v| values::node_counts(v).map(Change::Nodes))),
+    ("NumTasks ReqProcs", Set(|v| count(v).map(Change::Tasks))),
+    ("OverSubscribe Shared", Set(|v| yes_or_no(v).map(|yes| Change::Sharing(Some(if yes { Sharing::Oversubscribe } else { Sharing::Exclusive }))))),
+    ("Partition", Set(|v| Ok(Change::Partitions(items(v))))),
+    ("Prefer", Set(|v| Ok(Change::Prefer(label(v))))),
+    ("Priority", Set(|v| values::priority(v).map(Change::Priority))),
+    ("QOS", Set(|v| Ok(Change::Qos(label(v))))),
+    ("ReqCores", Set(|v| count(v).map(Change::CoresPerSocket))),
+    ("ReqNodeList NodeList", Set(|v| values::host_list(v).map(Change::RequiredNodes))),
+    ("ReqSockets", Set(|v| count(v).map(Change::SocketsPerNode))),
+    ("ReqThreads", Set(|v| count(v).map(Change::ThreadsPerCore))),
+    ("Requeue", Set(|v| yes_or_no(v).map(Change::Requeue))),
+    ("ReservationName", Set(|v| Ok(Change::Reservations(items(v))))),
+    ("StartTime EligibleTime", Set(|v| dates::parse_coming(v).map(Change::Begin))),
+    ("StdErr", Set(|v| Ok(Change::Stderr(pattern(v))))),
+    ("StdIn", Set(|v| Ok(Change::Stdin(pattern(v))))),
+    ("StdOut", Set(|v| Ok(Change::Stdout(pattern(v))))),
+    ("Switches", Set(|v| values::switches(v).map(Change::Switches))),
+    ("TasksPerNode", Set(|v| count(v).map(Change::TasksPerNode))),
+    ("ThreadSpec", Set(|v| specialized(v, Specialized::Threads))),
+    ("TimeLimit", Key::TimeLimit),
+    ("TimeMin", Set(|v| TimeLimit::parse(v).map(|least| Change::TimeMin((least != TimeLimit::Minutes(0)).then_some(least))))),
+    ("UserID", Key::User),
+    ("WCKey", Set(|v| Ok(Change::Wckey(label(v))))),
+    ("WorkDir", Set(work_dir)),
+    ("BurstBuffer", Refuse("there are no burst buffers")),
+    ("Clusters ClusterFeatures", Refuse(super::NO_FEDERATION)),
+    ("DelayBoot Reboot", Refuse("nodes are not rebooted for jobs")),
+    ("ResetAccrueTime SiteFactor", Refuse("change Nice or Priority")),
+    ("wait-for-switch", Refuse("write Switches=COUNT@TIME")),
+];
+
+/// `jobs` is their ids or, with `by_name`, their name.
+pub fn update(session: &mut Session<'_>, jobs: &str, by_name: bool, settings: &[Setting<'_>]) -> Result<(), Failure> {
+    let mut filter = match by_name {
+        true => JobFilter { names: vec![jobs.into()], ..JobFilter::default() },
+        false => JobFilter { jobs: jobs::ids(&[jobs])?, ..JobFilter::default() },
+    };
+    let mut changes = Vec::new();
+    for setting in settings {
+        let change = match (setting.row(KEYS)?, setting.value) {
+            (Key::TimeLimit, Some(value)) => time_limit(setting.sign, value),
+            (Key::TimeLimit, None) => values::time_limit(setting.plain_value()?).map(Change::TimeLimit),
+            (Key::Nice, None) => values::nice(DEFAULT_NICE).map(Change::Nice),
+            (Key::Nice, _) => values::nice(setting.plain_value()?).map(Change::Nice),
+            (Set(read), _) => read(setting.plain_value()?),
+            (Refuse(why), _) => return Err(setting.unsupported(why)),
+            (Key::User, _) => {
+                filter.users.push(users::uid(setting.plain_value()?).map_err(|bad| setting.invalid(bad))?);
+                continue;
+            }
+        };
+        changes.push(change.map_err(|bad| setting.invalid(bad))?);
+    }
+    if changes.is_empty() {
+        return Err(update::no_changes());
+    }
+    jobs::send(session, filter, JobAction::Update(changes))
+}
+
+/// The sign stands before the `=` or after it.
+fn time_limit(sign: Option<char>, value: &str) -> Result<JobChange, BadValue> {
+    let (sign, time) = match value.split_at_checked(1) {
+        Some((first @ ("+" | "-"), time)) if sign.is_none() => (first.chars().next(), time),
+        _ => (sign, value),
+    };
+    let Some(sign) = sign else { return values::time_limit(time).map(Change::TimeLimit) };
+    let minutes = Seconds::parse(time)?.0.div_ceil(60).cast_signed();
+    Ok(Change::TimeLimitBy(if sign == '-' { -minutes } else { minutes }))
+}
+
+fn specialized(value: &str, kind: fn(u32) -> Specialized) -> Result<JobChange, BadValue> {
+    let count = if ["*", "-1"].contains(&value) { None } else { Some(number(value)?) };
+    Ok(Change::Specialized(count.map(kind)))
+}
+
+fn pattern(value: &str) -> Option<Bytes> {
+    (!value.is_empty()).then(|| value.into())
+}
+
+fn work_dir(path: &str) -> Result<JobChange, BadValue> {
+    let absolute = std::path::absolute(path).map_err(|error| BadValue::new(path, error.to_string()))?;
+    Ok(Change::WorkDir(Bytes::from(OsStr::new(&absolute))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sign_on_either_side_makes_a_time_limit_relative() {
+        assert_eq!(time_limit(Some('-'), "1:00:00"), Ok(Change::TimeLimitBy(-60)));
+        assert_eq!(time_limit(None, "+0:30"), Ok(Change::TimeLimitBy(1)));
+        assert_eq!(time_limit(None, "1-0"), Ok(Change::TimeLimit(TimeLimit::Minutes(1440))));
+    }
+}

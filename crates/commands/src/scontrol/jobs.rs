@@ -1,0 +1,134 @@
+//! The commands of `scontrol` that act on whole jobs or ask about one.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+
+use drover_model::filter::{JobFilter, JobRef};
+use drover_model::job::{Hold, JobState};
+use drover_model::order::{JobAction, JobOrder, JobRefusal};
+use drover_model::{Code, Refusal};
+use drover_wire::cells::Value;
+use drover_wire::client::Client;
+use drover_wire::listing::{Listing, QueueQuery, Subject};
+use drover_wire::request::{Reply, Request, StoredKind};
+use nix::libc;
+
+use super::words::{self, Setting};
+use super::{Session, unsupported};
+use crate::dates;
+use crate::program::{self, Failure};
+use crate::rows::{Answer, Speller};
+
+/// Never empty, since an order without ids is for every job.
+pub fn ids(words: &[&str]) -> Result<Vec<JobRef>, Failure> {
+    let invalid = |why: String| Failure::plain(Code::UnknownJob.because(why));
+    let jobs = JobRef::parse_list(&words.join(",")).map_err(|bad| invalid(bad.to_string()))?;
+    if jobs.is_empty() { Err(invalid("no job id was given".into())) } else { Ok(jobs) }
+}
+
+pub fn id(word: &str) -> Result<JobRef, Failure> {
+    JobRef::parse(word).map_err(|bad| Failure::plain(Code::UnknownJob.because(bad)))
+}
+
+/// Each word is ids, `JobId=` with ids, or `JobName=` with a name.
+pub fn order(session: &mut Session<'_>, words: &[&str], action: JobAction) -> Result<(), Failure> {
+    let (mut lists, mut names) = (Vec::new(), Vec::new());
+    for &word in words {
+        match Setting::of(word) {
+            setting @ Setting { value: Some(list), .. } if setting.is("JobId") => lists.push(list),
+            setting @ Setting { value: Some(name), .. } if setting.is("JobName") || setting.is("Name") => {
+                names.push(name.into());
+            }
+            _ => lists.push(word),
+        }
+    }
+    if !lists.is_empty() || names.is_empty() {
+        send(session, JobFilter { jobs: ids(&lists)?, ..JobFilter::default() }, action.clone())?;
+    }
+    if names.is_empty() { Ok(()) } else { send(session, JobFilter { names, ..JobFilter::default() }, action) }
+}
+
+pub fn requeue(session: &mut Session<'_>, words: &[&str], hold: bool) -> Result<(), Failure> {
+    let (mut hold, mut only_incomplete, mut jobs) = (hold.then_some(Hold::User), false, Vec::new());
+    for &word in words {
+        match word.split_once('=') {
+            None if words::shortens(word, "Incomplete") => only_incomplete = true,
+            Some((key, state)) if hold.is_some() && key.eq_ignore_ascii_case("State") => {
+                if !state.eq_ignore_ascii_case("SE") && !words::shortens(state, "SpecialExit") {
+                    return Err(Failure::new(format_args!(
+                        "Invalid state specification {word}: write State=SpecialExit"
+                    )));
+                }
+                hold = Some(Hold::SpecialExit);
+            }
+            _ => jobs.push(word),
+        }
+    }
+    order(session, &jobs, JobAction::Requeue { hold, only_incomplete })
+}
+
+pub fn send(session: &Session<'_>, filter: JobFilter, action: JobAction) -> Result<(), Failure> {
+    let Reply::JobsRefused(refused) = session.ask(&Request::Jobs(Box::new(JobOrder { filter, action })))? else {
+        return Err(Failure::unexpected_reply());
+    };
+    let line = |JobRefusal { job, refusal: Refusal { code, detail } }: &JobRefusal| {
+        format!("{} for job {job}{}{detail}\n", code.phrase(), if detail.is_empty() { "" } else { ": " })
+    };
+    if refused.is_empty() { Ok(()) } else { Err(Failure::plain(refused.iter().map(line).collect::<String>())) }
+}
+
+pub fn write_script(session: &mut Session<'_>, words: &[&str]) -> Result<(), Failure> {
+    let (job, path) = match words {
+        [what, job, path @ ..] if words::shortens(what, "batch_script") => (id(job)?, path.first()),
+        [what, ..] if words::shortens(what, "config") => return Err(unsupported("write config", "use show config")),
+        _ => return Err(Failure::plain("invalid write argument: write batch_script JOB [FILE|-]")),
+    };
+    let failed = |refusal| Failure::plain(refusal).context("job script retrieval failed");
+    let script = match session.ask(&Request::Stored { job: job.clone(), what: StoredKind::Script }).map_err(failed)? {
+        Reply::Stored(Some(script)) => script,
+        Reply::Stored(None) => return Err(failed(Code::NoScript.because(format!("none is kept for job {job}")))),
+        _ => return Err(Failure::unexpected_reply()),
+    };
+    let path = path.map_or_else(|| format!("slurm-{}.sh", job.id), |path| path.to_string());
+    if path == "-" {
+        return Ok(session.output.write_all(&script)?);
+    }
+    // An admin may run this in a user's folder, where a link could aim the user's own text at any file.
+    let flags = if path.starts_with("/dev/") && !path.starts_with("/dev/shm/") { 0 } else { libc::O_NOFOLLOW };
+    let file = File::options().write(true).create(true).truncate(true).custom_flags(flags).open(&path);
+    file.and_then(|mut file| file.write_all(&script)).map_err(|error| match error.raw_os_error() {
+        Some(libc::ELOOP) => Failure::new(format_args!("{path} is a symbolic link: name the file itself, or -")),
+        _ => Failure::new(format_args!("cannot write {path}: {error}")),
+    })?;
+    Ok(writeln!(session.output, "batch script for job {} written to {}", job.id, program::escaped(&path))?)
+}
+
+/// A job's nodes are ready from its start on, so there is never anything to wait for.
+pub fn wait(_: &mut Session<'_>, words: &[&str]) -> Result<(), Failure> {
+    let jobs = ids(words)?;
+    let listing = in_states(jobs, vec![JobState::Running, JobState::Suspended], ["JobID"]);
+    if Answer::to(listing, &mut Client::connect()?)?.each_row(|_| Ok(()))? == 0 {
+        return Err(Failure::new(format_args!("Job {} no longer running, or not yet", words.concat())));
+    }
+    program::say(format_args!("Nodes are ready for job {}", words.concat()));
+    Ok(())
+}
+
+pub fn completing(session: &mut Session<'_>, _: &[&str]) -> Result<(), Failure> {
+    let listing = in_states(Vec::new(), vec![JobState::Completing], ["JobID", "EndTime", "NodeList"]);
+    let (mut speller, now) = (Speller::new("Unknown"), dates::now());
+    Answer::to(listing, &mut Client::connect()?)?.each_row(|row| {
+        let &[id, end @ Value::Time(Some(ended_at)), nodes] = row else { return Err(Failure::unexpected_reply()) };
+        let [id, end, nodes] = [id, end, nodes].map(|value| speller.spell(value, "").escape_ascii().to_string());
+        let time = now.since(ended_at);
+        Ok(writeln!(session.output, "JobId={id} EndTime={end} CompletingTime={time} Nodes(COMPLETING)={nodes} ")?)
+    })?;
+    Ok(())
+}
+
+fn in_states(jobs: Vec<JobRef>, states: Vec<JobState>, fields: impl IntoIterator<Item = &'static str>) -> Listing {
+    let filter = JobFilter { jobs, ..JobFilter::default() };
+    let query = QueueQuery { filter, states: Some(states), ..QueueQuery::default() };
+    Listing { hidden: true, ..Listing::new(Subject::Jobs(query), fields) }
+}

@@ -1,0 +1,53 @@
+//! `scontrol show`: the table of what can be shown.
+
+use drover_model::filter::JobRef;
+use drover_wire::client::Client;
+
+use super::Action::{self, Refuse, Run};
+use super::{Session, Settings, daemons, hostnames, jobs, records, words};
+use crate::describe::{self, Detail};
+use crate::program::{Failure, Output};
+
+#[rustfmt::skip]
+const ENTITIES: &[(&str, Action)] = &[
+    ("jobs jobid", Run(0, 1, |s, words| describe_with(s, words, describe::jobs))),
+    ("steps", Run(0, 1, |s, words| describe_with(s, words, describe::steps))),
+    ("nodes nodename", Run(0, 1, records::nodes)),
+    ("partitions partitionname", Run(0, 1, records::partitions)),
+    ("licenses", Run(0, 1, records::licenses)),
+    ("reservations reservationname res", Run(0, 1, reservations)),
+    ("config", Run(0, 1, daemons::config)),
+    ("daemons", Run(0, 0, daemons::expected)),
+    ("aliases", Run(0, 1, daemons::aliases)),
+    ("hostnames", Run(0, 1, hostnames::expand)),
+    ("hostlist", Run(1, 1, |s, words| hostnames::fold(s, words[0], false))),
+    ("hostlistsorted", Run(1, 1, |s, words| hostnames::fold(s, words[0], true))),
+    ("assoc_mgr cache", Refuse("there are no associations")),
+    ("bbstat burstbuffer dwstat", Refuse("there are no burst buffers")),
+    ("federation", Refuse(super::NO_FEDERATION)),
+    ("slurmd", Refuse("use show node")),
+    ("topology topoconf", Refuse("nodes have no topology")),
+];
+
+pub fn show(session: &mut Session<'_>, words: &[&str]) -> Result<(), Failure> {
+    let Some((first, rest)) = words.split_first() else { return Ok(()) };
+    let (entity, name) = first.split_once('=').map_or((*first, None), |(entity, name)| (entity, Some(name)));
+    let unknown = |why| Failure::plain(format_args!("invalid entity:{entity} for keyword:show: {why}"));
+    let action = words::look_up(ENTITIES, entity).map_err(unknown)?;
+    session.act(&format!("show {entity}"), action, &[name.as_slice(), rest].concat())
+}
+
+type Describe = fn(&mut Client, Option<&JobRef>, Detail, &mut Output) -> Result<(), Failure>;
+
+fn describe_with(session: &mut Session<'_>, words: &[&str], describe: Describe) -> Result<(), Failure> {
+    let job = words.first().copied().map(jobs::id).transpose()?;
+    let Settings { details, one_line, all: hidden, quiet, .. } = session.settings;
+    let outcome = describe(&mut Client::connect()?, job.as_ref(), Detail { details, one_line, hidden }, session.output);
+    outcome.map_err(|failure| if quiet { Failure::silent(1) } else { failure })
+}
+
+fn reservations(session: &mut Session<'_>, names: &[&str]) -> Result<(), Failure> {
+    let [name] = names else { return session.notice("No reservations in the system") };
+    session.notice(format_args!("Reservation {name} not found"))?;
+    Err(Failure::silent(1))
+}

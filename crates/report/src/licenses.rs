@@ -1,0 +1,30 @@
+//! The fields of licenses, and their listing.
+
+use drover_cluster::State;
+use drover_model::shape::Licenses;
+use drover_model::{Refusal, Text};
+use drover_wire::listing::Listing;
+
+use crate::answer::{self, Sink};
+use crate::cell::Cell;
+use crate::field::Field;
+
+pub struct Stock {
+    all: Licenses,
+    used: u32,
+}
+
+type Value = fn(&Stock, Cell<'_>);
+
+pub const FIELDS: &[Field<Value>] = &[
+    Field::new("Name", |stock, cell| cell.put(&stock.all.name)),
+    Field::new("Total", |stock, cell| cell.put(stock.all.count)),
+    Field::new("Used", |stock, cell| cell.put(stock.used)),
+    Field::new("Free", |stock, cell| cell.put(stock.all.count.saturating_sub(stock.used))),
+];
+
+pub fn list(state: &State, name: Option<&Text>, listing: &Listing, sink: Sink<'_>) -> Result<(), Refusal> {
+    let named = state.config().licenses.iter().filter(|all| name.is_none_or(|name| all.name == *name));
+    let stocks: Vec<_> = named.map(|all| Stock { all: all.clone(), used: state.licenses_in_use(&all.name) }).collect();
+    answer::send(&stocks, FIELDS, listing, sink)
+}

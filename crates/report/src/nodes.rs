@@ -1,0 +1,147 @@
+//! Listings of nodes and partitions: which of them a caller sees, and in which rows.
+
+mod fields;
+mod group;
+mod grouping;
+mod partitions;
+mod resources;
+mod state;
+
+use drover_cluster::State;
+use drover_model::config::Config;
+use drover_model::partition::Partition;
+use drover_model::{Code, NodeIndex, Refusal, Text, hostlist};
+use drover_wire::listing::{Grouping, Listing, NodeQuery, Units};
+use group::{Group, Host, Value};
+use grouping::Members;
+pub use partitions::CONFIG_ORDER;
+use rustc_hash::FxHashSet;
+pub use state::StateFilter;
+use state::{Base, NodeState};
+
+use crate::Scene;
+use crate::answer::{self, Sink};
+use crate::field::Field;
+
+/// The fields of nodes and of partitions. Any row has them all.
+pub fn fields() -> impl Iterator<Item = &'static Field<Value>> {
+    [fields::OTHERS, fields::TRAITS, fields::SIZES, partitions::FIELDS].into_iter().flatten()
+}
+
+pub fn list_nodes(scene: &Scene<'_>, query: &NodeQuery, listing: &Listing, sink: Sink<'_>) -> Result<(), Refusal> {
+    let site = Site::new(scene, listing);
+    let hosts = site.hosts(scene, query)?;
+    // A node is hidden if it has partitions and they all are.
+    let is_shown = |host: &&Host<'_>| {
+        site.partitions.iter().any(|partition| site.holds(partition, host))
+            || !site.state.partitions().iter().any(|partition| site.holds(partition, host))
+    };
+    let shown: Vec<_> = hosts.iter().filter(is_shown).collect();
+    let partition = &Partition::named(Text::default());
+    send(shown.chunks(1).map(|hosts| Group { site: &site, partition, hosts }).collect(), listing, sink)
+}
+
+pub fn list_groups(
+    scene: &Scene<'_>,
+    query: &NodeQuery,
+    grouping: Grouping,
+    listing: &Listing,
+    sink: Sink<'_>,
+) -> Result<(), Refusal> {
+    let site = Site::new(scene, listing);
+    keep_private(scene, site.config.controller.private.partitions, "partitions")?;
+    let hosts = site.hosts(scene, query)?;
+    let rows = grouping::gather(&site, site.members(&query.partitions, &hosts), &listing.fields, grouping);
+    site.send(&rows, listing, sink)
+}
+
+pub fn list_partitions(
+    scene: &Scene<'_>,
+    name: &Option<Text>,
+    listing: &Listing,
+    sink: Sink<'_>,
+) -> Result<(), Refusal> {
+    let site = Site::new(scene, listing);
+    keep_private(scene, site.config.controller.private.partitions, "partitions")?;
+    let hosts = site.survey(scene, site.state.layout().in_name_order().iter().copied());
+    site.send(&site.members(name.as_slice(), &hosts).collect::<Vec<_>>(), listing, sink)
+}
+
+fn keep_private(scene: &Scene<'_>, private: bool, what: &str) -> Result<(), Refusal> {
+    if private && !scene.is_operator() {
+        return Err(Code::Denied.because(format!("PrivateData={what} shows them to operators alone")));
+    }
+    Ok(())
+}
+
+fn send(groups: Vec<Group<'_>>, listing: &Listing, sink: Sink<'_>) -> Result<(), Refusal> {
+    answer::send(&groups, &fields().copied().collect::<Vec<_>>(), listing, sink)
+}
+
+/// The cluster as one listing sees it.
+pub struct Site<'a> {
+    state: &'a State,
+    config: &'a Config,
+    /// Those that are not hidden from the caller.
+    partitions: Vec<&'a Partition>,
+    units: Units,
+}
+
+impl<'a> Site<'a> {
+    fn new(scene: &Scene<'a>, listing: &Listing) -> Site<'a> {
+        let all = scene.state.partitions().iter().map(|partition| &**partition);
+        let partitions = all.filter(|partition| listing.hidden || scene.shows(partition)).collect();
+        Site { state: scene.state, config: scene.state.config(), partitions, units: listing.style.units }
+    }
+
+    fn holds(&self, partition: &Partition, host: &Host<'_>) -> bool {
+        self.state.layout().members(&partition.name).is_some_and(|members| members.contains(host.node.index.place()))
+    }
+
+    /// The partitions of these names, or all, each with those of the hosts that it holds.
+    fn members(&self, names: &[Text], hosts: &'a [Host<'a>]) -> impl Iterator<Item = Members<'a>> {
+        let named = self.partitions.iter().filter(|partition| names.is_empty() || names.contains(&partition.name));
+        named.filter_map(move |&partition| {
+            let members = self.state.layout().members(&partition.name)?;
+            Some((partition, hosts.iter().filter(|host| members.contains(host.node.index.place())).collect()))
+        })
+    }
+
+    /// The nodes that the query picks, in the order of their names.
+    fn hosts(&self, scene: &Scene<'_>, query: &NodeQuery) -> Result<Vec<Host<'a>>, Refusal> {
+        keep_private(scene, self.config.controller.private.nodes, "nodes")?;
+        let states = StateFilter::parse(&query.states).map_err(|bad| Code::BadNodeState.because(bad))?;
+        let names =
+            query.nodes.as_deref().map(hostlist::expand).transpose().map_err(|bad| Code::UnknownNode.because(bad))?;
+        let layout = self.state.layout();
+        let named: Option<FxHashSet<_>> =
+            names.map(|names| names.iter().filter_map(|name| layout.find(name)).collect());
+        let is_named = |index: &NodeIndex| named.as_ref().is_none_or(|named| named.contains(index));
+        let mut hosts = self.survey(scene, layout.in_name_order().iter().copied().filter(is_named));
+        hosts.retain(|Host { state, .. }| {
+            states.admits(*state)
+                && (query.future || state.base != Base::Future)
+                && (!query.unavailable || state.is_unavailable())
+                && query.responding.is_none_or(|responding| responding != state.silent)
+        });
+        Ok(hosts)
+    }
+
+    fn survey(&self, scene: &Scene<'_>, nodes: impl Iterator<Item = NodeIndex>) -> Vec<Host<'a>> {
+        let state = self.state;
+        let mut completing = vec![0; state.usage().len()];
+        for run in state.holding().filter(|job| job.end.is_some()).filter_map(|job| job.run.as_ref()) {
+            run.occupied.iter().for_each(|node| completing[node.place()] += 1);
+        }
+        let host = |(rank, index): (usize, NodeIndex)| {
+            let (node, usage) = (state.node(index)?, state.usage().get(index.place())?);
+            let state = NodeState::of(node, usage, completing[index.place()], scene.now);
+            Some(Host { node, usage, vitals: (scene.vitals)(index), state, rank })
+        };
+        nodes.enumerate().filter_map(host).collect()
+    }
+
+    fn send(&self, rows: &[Members<'_>], listing: &Listing, sink: Sink<'_>) -> Result<(), Refusal> {
+        send(rows.iter().map(|(partition, hosts)| Group { site: self, partition, hosts }).collect(), listing, sink)
+    }
+}

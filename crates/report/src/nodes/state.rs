@@ -1,0 +1,186 @@
+//! A node's state as users see it: its names, and the tests of `sinfo --states`.
+
+use drover_model::node::{ConfiguredState, Drain, Node};
+use drover_model::{BadValue, Seconds, Timestamp};
+use drover_placement::Usage;
+
+/// Every node is silent for a moment when the controller restarts, which is no news.
+const NOTABLE_SILENCE: Seconds = Seconds(3);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NodeState {
+    /// Its agent reported less than its config line promises.
+    pub invalid: bool,
+    pub fail: bool,
+    pub silent: bool,
+    pub completing: bool,
+    pub drain: bool,
+    pub cloud: bool,
+    pub base: Base,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Base {
+    Unknown,
+    Down,
+    Idle,
+    Allocated,
+    Mixed,
+    Future,
+}
+
+impl NodeState {
+    /// `completing` is the number of its jobs that have ended and still hold it.
+    pub fn of(node: &Node, usage: &Usage, completing: u32, now: Timestamp) -> NodeState {
+        let base = match node.config.state {
+            ConfiguredState::Future if node.report.is_none() => Base::Future,
+            _ if node.down => Base::Down,
+            _ if node.report.is_none() => Base::Unknown,
+            _ if usage.jobs() <= completing => Base::Idle,
+            _ if usage.cpus() >= node.config.kind.effective_cpus() => Base::Allocated,
+            _ => Base::Mixed,
+        };
+        NodeState {
+            invalid: node.drain == Some(Drain::Mismatch),
+            fail: node.drain == Some(Drain::Fail),
+            silent: base != Base::Future && node.silent_since.is_some_and(|since| since + NOTABLE_SILENCE <= now),
+            completing: completing > 0,
+            drain: matches!(node.drain, Some(Drain::Drain | Drain::Mismatch)),
+            cloud: node.config.state == ConfiguredState::Cloud,
+            base,
+        }
+    }
+
+    /// Its place in a sort by state: any flag outweighs the flags after it and the base.
+    pub fn rank(self) -> u32 {
+        let flags = [self.invalid, self.fail, self.silent, self.completing, self.drain, self.cloud];
+        flags.into_iter().fold(0, |rank, flag| rank << 1 | u32::from(flag)) << 3 | self.base as u32
+    }
+
+    /// Whether `sinfo --list-reasons` lists it.
+    pub fn is_unavailable(self) -> bool {
+        self.drain || self.fail || self.base == Base::Down
+    }
+
+    pub fn has_jobs(self) -> bool {
+        self.completing || matches!(self.base, Base::Allocated | Base::Mixed)
+    }
+
+    /// Whether its free CPUs count as "other" and not as idle.
+    pub fn out_of_service(self) -> bool {
+        self.drain || matches!(self.base, Base::Down | Base::Future)
+    }
+
+    /// The long and the short name of what matters most in it.
+    pub fn names(self) -> (&'static str, &'static str) {
+        match self {
+            NodeState { invalid: true, .. } => ("inval", "inval"),
+            NodeState { drain: true, .. } if self.has_jobs() => ("draining", "drng"),
+            NodeState { drain: true, .. } => ("drained", "drain"),
+            NodeState { fail: true, .. } if self.has_jobs() => ("failing", "failg"),
+            NodeState { fail: true, .. } => ("fail", "fail"),
+            NodeState { completing: true, base: Base::Idle | Base::Mixed, .. } => ("completing", "comp"),
+            NodeState { completing: true, base: Base::Allocated, silent: false, .. } => ("allocated+", "alloc+"),
+            _ => self.base.names(),
+        }
+    }
+
+    /// What follows either name.
+    pub fn suffix(self) -> &'static str {
+        if self.silent && !self.invalid { "*" } else { "" }
+    }
+
+    /// The base and every flag: `idle+drain`.
+    pub fn complete(self) -> String {
+        let flags = [
+            (self.cloud, "+cloud"),
+            (self.completing, "+completing"),
+            (self.drain, "+drain"),
+            (self.invalid, "+invalid_reg"),
+            (self.fail, "+fail"),
+            (self.silent, "+not_responding"),
+        ];
+        [self.base.names().0].into_iter().chain(flags.iter().filter(|flag| flag.0).map(|flag| flag.1)).collect()
+    }
+}
+
+impl Base {
+    fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Base::Unknown => ("unknown", "unk"),
+            Base::Down => ("down", "down"),
+            Base::Idle => ("idle", "idle"),
+            Base::Allocated => ("allocated", "alloc"),
+            Base::Mixed => ("mixed", "mix"),
+            Base::Future => ("future", "futr"),
+        }
+    }
+}
+
+type Holds = fn(NodeState) -> bool;
+
+/// Each test with its spellings.
+const TESTS: [(&[&str], Holds); 17] = [
+    (&["all"], |_| true),
+    (&["unknown", "unk"], |state| state.base == Base::Unknown),
+    (&["down"], |state| state.base == Base::Down),
+    (&["idle"], |state| state.base == Base::Idle),
+    (&["allocated", "alloc"], |state| matches!(state.base, Base::Allocated | Base::Mixed)),
+    (&["mixed", "mix"], |state| state.base == Base::Mixed),
+    (&["future", "futr"], |state| state.base == Base::Future),
+    (&["completing", "comp"], |state| state.completing),
+    (&["drain"], |state| state.drain),
+    (&["drained"], |state| state.drain && !state.has_jobs()),
+    (&["draining", "drng"], |state| state.drain && state.has_jobs()),
+    (&["fail"], |state| state.fail),
+    (&["failing", "failg"], |state| state.fail && state.has_jobs()),
+    (&["inval", "invalid_reg"], |state| state.invalid),
+    (&["no_respond", "not_responding"], |state| state.silent),
+    (&["cloud"], |state| state.cloud),
+    // Slurm's other states, which scripts ask about and no node here is ever in.
+    (
+        &[
+            "blocked",
+            "block",
+            "error",
+            "maint",
+            "maintenance",
+            "planned",
+            "plnd",
+            "power_down",
+            "pow_dn",
+            "powering_down",
+            "powered_down",
+            "power_up",
+            "pow_up",
+            "powering_up",
+            "reboot",
+            "reboot_issued",
+            "reboot_requested",
+            "reserved",
+            "resv",
+        ],
+        |_| false,
+    ),
+];
+
+/// Alternatives, each of tests that must all come out as wanted. Without any, it admits every state.
+pub struct StateFilter(Vec<Vec<(Holds, bool)>>);
+
+impl StateFilter {
+    /// Reads `idle,mixed` (either), `idle+drain` (both) and `~down` (not).
+    pub fn parse(text: &str) -> Result<StateFilter, BadValue> {
+        let test = |word: &str| {
+            let (name, wanted) = word.trim().strip_prefix('~').map_or((word.trim(), true), |name| (name, false));
+            let found = TESTS.iter().find(|(names, _)| names.iter().any(|known| name.eq_ignore_ascii_case(known)));
+            let remedy = || format!("the states are {}", TESTS.map(|(names, _)| names[0]).join(", "));
+            found.map(|&(_, holds)| (holds, wanted)).ok_or_else(|| BadValue::new(word, remedy()))
+        };
+        let alternatives = text.split(',').filter(|tests| !tests.is_empty());
+        alternatives.map(|tests| tests.split(['+', '&']).map(test).collect()).collect::<Result<_, _>>().map(StateFilter)
+    }
+
+    pub fn admits(&self, state: NodeState) -> bool {
+        self.0.is_empty() || self.0.iter().any(|tests| tests.iter().all(|&(holds, wanted)| holds(state) == wanted))
+    }
+}
