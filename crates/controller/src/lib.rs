@@ -1,1 +1,22 @@
 //! The write loop, views and node streams: where the pure core meets I/O.
+//!
+//! Connections are tasks of one thread. They read the published view, and change the cluster only by handing the
+//! [`write_loop`] a closure, whose result they get once its events have committed. Whatever may be slow (large
+//! listings, history, the user directory, the config file, the disk) runs on other threads.
+
+mod archiver;
+mod controller;
+mod listings;
+mod mail;
+mod nodes;
+mod past;
+mod reconfigure;
+mod records;
+mod requests;
+mod serve;
+mod start;
+mod submits;
+mod waits;
+mod write_loop;
+
+pub use start::main;

@@ -34,7 +34,10 @@ pub fn ready(options: &Options) -> anyhow::Result<()> {
 
 /// The one-thread runtime that a daemon runs on.
 pub fn runtime() -> anyhow::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start the event loop")
+    // Work on other threads is bounded for each user. A tight bound on the whole would let some stall the others.
+    const THREADS: usize = 8192;
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    builder.max_blocking_threads(THREADS).enable_all().build().context("cannot start the event loop")
 }
 
 /// Raises the limit on open files as far as allowed, and returns it.

@@ -61,7 +61,7 @@ impl Dialler {
     }
 }
 
-async fn connect(connector: &TlsConnector, host: &str, port: u16) -> io::Result<Stream> {
+pub(crate) async fn connect(connector: &TlsConnector, host: &str, port: u16) -> io::Result<Stream> {
     let stream = TcpStream::connect((host, port)).await?;
     tls::tune(&stream)?;
     let controller = ServerName::try_from(Role::Controller.domain()).map_err(io::Error::other)?;

@@ -10,6 +10,8 @@ mod dialler;
 mod greeting;
 mod key;
 mod listener;
+#[cfg(test)]
+mod tests;
 mod tls;
 
 pub use authority::{Authority, Identity, Role};

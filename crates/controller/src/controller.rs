@@ -1,0 +1,106 @@
+//! What the controller's tasks share: the view to read, and the way into the write loop.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+use drover_cluster::{Decision, State};
+use drover_daemon::Audience;
+use drover_daemon::users::Directory;
+use drover_model::job::Job;
+use drover_model::{Code, Refusal, Timestamp, Uid};
+use drover_store::Store;
+use tokio::sync::{Notify, mpsc, oneshot, watch};
+
+use crate::listings::Turns;
+use crate::nodes::Links;
+use crate::waits::Waiters;
+
+/// Decides, and returns what to do once that has committed. Either is dropped uncalled if the log has failed.
+pub type Input = Box<dyn FnOnce(&mut Decision) -> Option<Release> + Send>;
+pub type Release = Box<dyn FnOnce() + Send>;
+
+pub struct Controller {
+    pub conf: PathBuf,
+    /// What the controller started with, and cannot change while it runs.
+    pub contact: drover_config::Contact,
+    pub started_at: Timestamp,
+    pub audience: Audience,
+    pub store: Store,
+    pub history: drover_history::Reader,
+    /// Holds every write that was acknowledged, and none that has not committed.
+    pub views: watch::Sender<Arc<State>>,
+    pub inbox: mpsc::UnboundedSender<Input>,
+    /// Why writes are refused, while the log is closed.
+    pub outage: Mutex<Option<Refusal>>,
+    pub users: Directory,
+    pub links: Links,
+    pub waiters: Waiters,
+    pub listings: Turns,
+    /// Held from reading the config file to logging it, so that an older reading never lands last.
+    pub reconfiguring: tokio::sync::Mutex<()>,
+    pub stop: Notify,
+}
+
+impl Controller {
+    pub fn view(&self) -> Arc<State> {
+        self.views.borrow().clone()
+    }
+
+    /// Has the write loop decide, and returns once the decision is durable and in the view.
+    pub async fn decide<T: Send + 'static>(
+        &self,
+        decide: impl FnOnce(&mut Decision) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        self.outage().map_or(Ok(()), Err)?;
+        let (reply, replied) = oneshot::channel();
+        let _ = self.inbox.send(Box::new(move |decision| {
+            let result = decide(decision);
+            Some(Box::new(move || _ = reply.send(result)))
+        }));
+        replied.await.map_err(|_| match self.outage() {
+            Some(outage) => Code::Storage.because(format!("{}; this request may yet take effect", outage.detail)),
+            None => Code::Unreachable.because("the controller is stopping"),
+        })?
+    }
+
+    /// As [`Controller::decide`], for what needs no answer.
+    pub fn tell(&self, decide: impl FnOnce(&mut Decision) + Send + 'static) {
+        let _ = self.inbox.send(Box::new(move |decision| {
+            decide(decision);
+            None
+        }));
+    }
+
+    pub fn outage(&self) -> Option<Refusal> {
+        lock(&self.outage).clone()
+    }
+}
+
+pub fn now() -> Timestamp {
+    SystemTime::now().into()
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs what may block, or take long, on another thread.
+pub async fn aside<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| Code::Unreachable.because("the controller is stopping"))?
+}
+
+pub fn require_operator(state: &State, caller: Uid, deed: &str) -> Result<(), Refusal> {
+    if state.is_operator(caller) { Ok(()) } else { Err(Code::Denied.because(format!("only an operator may {deed}"))) }
+}
+
+pub fn owns_or_operates(state: &State, caller: Uid, job: &Job) -> bool {
+    job.owner.uid == caller || state.is_operator(caller)
+}
+
+/// Under `PrivateData=jobs`, another's job is no different from one that does not exist.
+pub fn may_see(state: &State, caller: Uid, job: &Job) -> bool {
+    !state.config().controller.private.jobs || owns_or_operates(state, caller, job)
+}

@@ -1,0 +1,100 @@
+//! Listings: small ones straight from the view, large ones from another thread at the pace of their reader.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::{Arc, Mutex};
+
+use drover_cluster::State;
+use drover_daemon::framed::Writer;
+use drover_history::Selection;
+use drover_model::job::Job;
+use drover_model::{Code, Refusal, Shared, Text, Uid};
+use drover_report::Scene;
+use drover_wire::listing::{Listing, Rows};
+use drover_wire::request::Reply;
+use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore, mpsc};
+
+use crate::controller::{Controller, aside, lock, now};
+use crate::past::unreadable;
+
+/// A listing keeps its thread for as long as its reader dawdles, so a user's further ones wait for their own.
+const THREADS_PER_USER: usize = 16;
+const CHUNKS_AHEAD: usize = 2;
+const RUNS_PER_CHUNK: usize = 512;
+
+#[derive(Default)]
+pub struct Turns(Mutex<HashMap<Uid, Arc<Semaphore>>>);
+
+impl Turns {
+    pub async fn take(&self, user: Uid) -> Result<OwnedSemaphorePermit, AcquireError> {
+        let turns = lock(&self.0).entry(user).or_insert_with(|| Arc::new(Semaphore::new(THREADS_PER_USER))).clone();
+        turns.acquire_owned().await
+    }
+}
+
+impl Controller {
+    pub async fn list(self: &Arc<Self>, by: Uid, listing: Box<Listing>, replies: &mut Writer) -> Result<(), Refusal> {
+        let user = self.users.user(by).await.ok();
+        let groups = user.map(|user| user.group_names.clone()).unwrap_or_default();
+        if drover_report::is_small(&self.view(), &listing) {
+            return self.rows(&self.view(), by, &groups, &listing, &mut |rows| {
+                replies.push(&Reply::Rows(rows));
+                Ok(())
+            });
+        }
+        let turn = self.listings.take(by).await;
+        let (controller, view) = (self.clone(), self.view());
+        let (chunks, mut made) = mpsc::channel(CHUNKS_AHEAD);
+        let making = aside(move || {
+            let _turn = turn;
+            controller.rows(&view, by, &groups, &listing, &mut |rows| chunks.blocking_send(rows).map_err(hung_up))
+        });
+        let sending = async move {
+            while let Some(rows) = made.recv().await {
+                replies.send(&Reply::Rows(rows)).await.map_err(hung_up)?;
+            }
+            Ok(())
+        };
+        let (made, sent) = tokio::join!(making, sending);
+        made.and(sent)
+    }
+
+    fn rows(
+        &self,
+        state: &State,
+        caller: Uid,
+        groups: &[Text],
+        listing: &Listing,
+        sink: &mut dyn FnMut(Rows) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        let scene = Scene { state, caller, groups, now: now(), vitals: &|node| self.links.vitals(node) };
+        let Some(query) = drover_report::archive_query(&scene, listing) else {
+            return drover_report::list(&scene, listing, &mut std::iter::empty(), sink);
+        };
+        let ids = query.jobs.iter().map(|name| name.id).collect();
+        let selection = Selection { ids, users: query.users, since: Some(query.from), until: Some(query.until) };
+        // History is read and unpacked on one thread while rows are made on this one.
+        std::thread::scope(|threads| {
+            let (chunks, read) = sync_channel(CHUNKS_AHEAD);
+            let reading = move || self.read_history(&selection, state.outbox().0, &chunks);
+            std::thread::Builder::new().spawn_scoped(threads, reading).map_err(unreadable)?;
+            drover_report::list(&scene, listing, &mut read.into_iter().flatten(), sink)
+        })
+    }
+
+    fn read_history(&self, selection: &Selection, bound: u64, chunks: &SyncSender<Vec<Result<Shared<Job>, Refusal>>>) {
+        let mut chunk = Vec::new();
+        let read = self.history.runs(selection, bound, &mut |job| {
+            chunk.push(Ok(job.clone()));
+            let unwanted = chunk.len() == RUNS_PER_CHUNK && chunks.send(std::mem::take(&mut chunk)).is_err();
+            if unwanted { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        chunk.extend(read.err().map(|error| Err(unreadable(error))));
+        let _ = chunks.send(chunk);
+    }
+}
+
+fn hung_up<E>(_: E) -> Refusal {
+    Code::Unreachable.because("the listing's reader has hung up")
+}

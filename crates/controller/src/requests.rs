@@ -1,0 +1,95 @@
+//! Hands each request to what answers it, whether it came by the local socket or by another host's relay.
+
+use std::io;
+use std::sync::Arc;
+
+use drover_daemon::framed::{self, Writer};
+use drover_daemon::{Answer, answer_until_hang_up};
+use drover_model::Refusal;
+use drover_transport::{Peer, Stream};
+use drover_wire::request::{About, Caller, Relayed, Reply, Request};
+
+use crate::controller::{Controller, require_operator};
+
+impl Answer for Controller {
+    async fn answer(self: &Arc<Self>, caller: &Caller, request: Request, replies: &mut Writer) -> io::Result<()> {
+        let stops = matches!(request, Request::Shutdown { .. });
+        let reply = self.reply(caller, request, replies).await;
+        let _stop = (stops && reply.is_ok()).then(|| StopWhenDropped(self));
+        replies.send(&reply.unwrap_or_else(Reply::Refused)).await
+    }
+}
+
+/// The controller stops after its reply to a shutdown, whether or not the caller is still there for it.
+struct StopWhenDropped<'a>(&'a Controller);
+
+impl Drop for StopWhenDropped<'_> {
+    fn drop(&mut self) {
+        self.0.stop.notify_one();
+    }
+}
+
+impl Controller {
+    /// The last reply to the request. Only a listing sends any before it.
+    async fn reply(self: &Arc<Self>, caller: &Caller, request: Request, rows: &mut Writer) -> Result<Reply, Refusal> {
+        let by = caller.uid;
+        self.audience.admit(by)?;
+        let done = |()| Reply::Done;
+        match request {
+            Request::About => Ok(Reply::About(self.about())),
+            Request::Config => Ok(Reply::Config(self.shown_config())),
+            Request::List(listing) => self.list(by, listing, rows).await.map(done),
+            Request::Stored { job, what } => self.stored(by, job, what).await.map(Reply::Stored),
+            Request::AwaitEnd(job) => {
+                self.await_end(by, job).await.map(|(outcome, exit)| Reply::Ended { outcome, exit })
+            }
+            Request::AwaitSteps(job) => self.await_steps(by, &job).await.map(done),
+            Request::Estimate(submission) => self.estimate(caller, submission).await.map(Reply::Estimate),
+            Request::Submit(submission) => self.submit(caller, submission.into()).await.map(Reply::Accepted),
+            Request::Jobs(order) => self.order_jobs(by, order.into()).await.map(Reply::JobsRefused),
+            Request::Nodes(order) => self.decide(move |decision| decision.order_nodes(&order, by)).await.map(done),
+            Request::Partition(order) => {
+                self.decide(move |decision| decision.order_partition(&order, by)).await.map(done)
+            }
+            Request::Reconfigure => {
+                require_operator(&self.view(), by, "reconfigure the cluster")?;
+                self.clone().reconfigure().await.map(done)
+            }
+            Request::Shutdown { agents } => {
+                require_operator(&self.view(), by, "shut down daemons")?;
+                tracing::info!("stopping, at the request of uid {by} on {:?}", caller.host);
+                if agents {
+                    self.links.shut_down_agents().await;
+                }
+                Ok(Reply::Done)
+            }
+        }
+    }
+
+    /// Only the first of the configured controllers runs.
+    fn about(&self) -> About {
+        let view = self.view();
+        let hosts = view.config().controller.hosts.iter().enumerate();
+        let controllers = hosts.map(|(place, host)| (host.name.clone(), place == 0)).collect();
+        About { cluster: view.config().cluster_name.clone(), controllers }
+    }
+}
+
+pub async fn serve_relay(controller: Arc<Controller>, peer: Peer, stream: Stream) {
+    let mut connection = framed::split(stream);
+    loop {
+        let answered = match connection.0.receive().await {
+            Ok(Relayed { caller, request }) => {
+                answer_until_hang_up(&controller, &caller, request, &mut connection).await
+            }
+            Err(error) => Err(error),
+        };
+        match answered {
+            Ok(()) => {}
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                return controller.links.complain(&peer, &error);
+            }
+            Err(_) => return,
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Submits and orders on jobs, which need the user directory and history before they can be decided.
+
+use std::sync::Arc;
+
+use drover_model::order::{Accepted, JobAction, JobChange, JobOrder, JobRefusal, Submission};
+use drover_model::spec::Owner;
+use drover_model::{Code, Refusal, Shared, Uid};
+use drover_wire::request::{Caller, Estimate};
+
+use crate::controller::{Controller, aside, now};
+
+impl Controller {
+    pub async fn submit(&self, caller: &Caller, submission: Arc<Submission>) -> Result<Accepted, Refusal> {
+        self.store.room().map_err(|error| Code::Storage.because(error))?;
+        let (owner, by, asked) = (self.owner(caller, &submission).await?, caller.uid, submission.clone());
+        let accepted = self.decide_with_past(asked.dependency.as_slice(), move |decision, past| {
+            decision.submit(&submission, owner.clone(), by, past)
+        });
+        accepted.await.inspect(|accepted| tracing::debug!("job {} submitted by uid {by}", accepted.id))
+    }
+
+    pub async fn order_jobs(&self, by: Uid, order: Arc<JobOrder>) -> Result<Vec<JobRefusal>, Refusal> {
+        let changes = if let JobAction::Update(changes) = &order.action { changes.as_slice() } else { &[] };
+        let dependencies = changes.iter().filter_map(|change| match change {
+            JobChange::Dependency(dependency) => Some(dependency.clone()),
+            _ => None,
+        });
+        let dependencies: Vec<_> = dependencies.collect();
+        self.decide_with_past(&dependencies, move |decision, past| Ok(decision.order_jobs(&order, by, past))).await
+    }
+
+    pub async fn estimate(&self, caller: &Caller, submission: Box<Submission>) -> Result<Estimate, Refusal> {
+        let (owner, by) = (self.owner(caller, &submission).await?, caller.uid);
+        let turn = self.listings.take(by).await;
+        let (view, mut past) = (self.view(), Default::default());
+        self.recall(&view, submission.dependency.as_slice(), &mut past).await?;
+        aside(move || {
+            let _turn = turn;
+            let (job, _) = view.draft(&submission, owner, by, &past, now())?;
+            let found = drover_scheduler::estimate(&view, &job, now())?;
+            Ok(Estimate {
+                id: job.id,
+                start: found.start,
+                cpus: found.cpus,
+                node_list: found.node_list,
+                partition: found.partition,
+            })
+        })
+        .await
+    }
+
+    /// Whether the caller may use `--uid` and `--gid` is for the decision to say.
+    async fn owner(&self, caller: &Caller, submission: &Submission) -> Result<Shared<Owner>, Refusal> {
+        let uid = submission.uid.filter(|&uid| uid != caller.uid);
+        let user = self.users.user(uid.unwrap_or(caller.uid)).await?;
+        let gid = submission.gid.unwrap_or(if uid.is_some() { user.gid } else { caller.gid });
+        Ok(Shared::new(Owner {
+            uid: user.uid,
+            gid,
+            user: user.name.clone(),
+            group: self.users.group_name(gid).await?,
+            groups: user.group_names.clone(),
+            submit_host: caller.host.clone(),
+        }))
+    }
+}
