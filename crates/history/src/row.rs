@@ -16,12 +16,9 @@ pub struct Selection {
     pub until: Option<Timestamp>,
 }
 
-/// Runs are listed by the array's or else the job's id, then by the first task, then by attempt.
+/// The order in which runs are visited.
 pub fn order(job: &Job) -> (JobId, u32, u32) {
-    match &job.array {
-        Some(part) => (part.id, part.tasks.first().unwrap_or(0), job.attempt),
-        None => (job.id, 0, job.attempt),
-    }
+    job.history_order()
 }
 
 /// Enough to fetch a run. Pointers sort as their runs are listed.

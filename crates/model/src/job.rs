@@ -392,6 +392,14 @@ impl Job {
         Some(run.started_at + self.time_limit.seconds()? + run.suspended_for)
     }
 
+    /// Runs are listed by the array's or else the job's id, then by the first task, then by attempt.
+    pub fn history_order(&self) -> (JobId, u32, u32) {
+        match &self.array {
+            Some(part) => (part.id, part.tasks.first().unwrap_or(0), self.attempt),
+            None => (self.id, 0, self.attempt),
+        }
+    }
+
     /// `7`, `7_3` or `7_[4-9]`.
     pub fn label(&self) -> impl fmt::Display + '_ {
         fmt::from_fn(|f| match (&self.array, self.task()) {

@@ -6,6 +6,9 @@ use std::io::Write;
 use drover_model::{Bytes, Gid, JobId, Seconds, Text, Timestamp, Uid};
 use drover_wire::cells::{Rows, Value};
 
+/// Texts sort by their start alone, since the keys of all rows are held at once.
+const SORTED_BYTES: usize = 128;
+
 /// Takes one value. A cell that is given none is unset.
 pub enum Cell<'a> {
     Answer(&'a mut Rows),
@@ -39,7 +42,9 @@ impl Cell<'_> {
             Cell::Answer(rows) => rows.push_text(write),
             Cell::Key(key) => {
                 key.push(1);
+                let start = key.len();
                 write(key);
+                key.truncate(start + SORTED_BYTES);
             }
         }
     }

@@ -32,10 +32,13 @@ pub fn list_jobs(scene: &Scene<'_>, listing: &Listing, query: &QueueQuery, sink:
             rows.extend(row.unfold(query.each_task));
         }
     }
-    // As in Slurm: started jobs from the oldest on, then pending ones from the newest on.
+    // As in Slurm, pending jobs of one priority are listed from the newest on. Under `priority/basic` the order of
+    // submission stands for the priority.
+    let multifactor = scene.state.config().scheduling.priority.multifactor;
     rows.sort_by_cached_key(|row| {
-        let (pending, id) = (row.job.is_pending(), row.array_id().0);
-        (pending, if pending { !id } else { id }, row.first_task())
+        let newest_first = row.job.is_pending() && (multifactor || row.job.hold.is_some());
+        let id = row.array_id().0;
+        (newest_first, if newest_first { !id } else { id }, row.first_task())
     });
     answer::send(&rows, jobs::FIELDS, listing, sink)
 }

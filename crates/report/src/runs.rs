@@ -2,7 +2,7 @@
 
 use drover_model::filter::JobRef;
 use drover_model::job::{Happening, Job, JobState};
-use drover_model::{IndexSet, JobId, Refusal, Shared, TimeLimit, Timestamp, Uid};
+use drover_model::{IndexSet, Refusal, Shared, TimeLimit, Timestamp, Uid};
 use drover_wire::listing::{HistoryQuery, Listing, Subject};
 use itertools::Itertools;
 
@@ -12,7 +12,7 @@ use crate::jobs::{self, Context, JobRow, Tasks, Window};
 use crate::named::Named;
 use crate::steps::{self, StepRow};
 
-/// Runs in the order of their array's id or their own, then first task, then attempt.
+/// Runs, ascending by [`Job::history_order`].
 pub type Archived<'a> = &'a mut dyn Iterator<Item = Result<Shared<Job>, Refusal>>;
 
 /// The archived runs that a listing may need. More do no harm. An empty list admits all.
@@ -66,7 +66,7 @@ pub fn list(
     let outbox = scene.state.outbox().1.iter().map(|finished| &finished.job);
     let in_memory = scene.state.select(&query.filter).map(|picked| picked.job).chain(outbox);
     let mut in_memory: Vec<_> = in_memory.filter(|job| admits(job)).collect();
-    in_memory.sort_by_cached_key(|job| place(job));
+    in_memory.sort_by_cached_key(|job| job.history_order());
 
     let mut answer = Answer::new(sink);
     let mut send = |job: &Job| {
@@ -82,19 +82,16 @@ pub fn list(
         Ok::<(), Refusal>(())
     };
     archived.process_results(|archived| {
-        let runs =
-            in_memory.into_iter().cloned().merge_by(archived.filter(|job| admits(job)), |a, b| place(a) <= place(b));
+        let runs = in_memory
+            .into_iter()
+            .cloned()
+            .merge_by(archived.filter(|job| admits(job)), |a, b| a.history_order() <= b.history_order());
         let supersedes =
             |run: &Job, next: &Job| next.id == run.id && (!query.duplicates || next.attempt == run.attempt);
         runs.coalesce(|run, next| if supersedes(&run, &next) { Ok(next) } else { Err((run, next)) })
             .try_for_each(|job| send(&job))
     })??;
     answer.finish()
-}
-
-fn place(job: &Job) -> (JobId, Option<u32>, u32) {
-    let array = job.array.as_ref();
-    (array.map_or(job.id, |part| part.id), array.and_then(|part| part.tasks.first()), job.attempt)
 }
 
 fn admits(query: &HistoryQuery, row: &JobRow<'_>, window: Window) -> bool {
