@@ -20,6 +20,9 @@ use crate::{Loaded, partition};
 /// A line that starts with one of these describes a record. Any other describes the cluster.
 const RECORDS: [&str; 5] = ["NodeName", "DownNodes", "NodeSet", "PartitionName", "PowerAction"];
 
+/// Where both of a pair are set, the second counts.
+const MEMORY_PAIRS: [(&str, &str); 2] = [("DefMemPerCPU", "DefMemPerNode"), ("MaxMemPerCPU", "MaxMemPerNode")];
+
 pub fn is_record(line: &Line) -> bool {
     RECORDS.iter().any(|key| line.settings[0].is(key))
 }
@@ -71,11 +74,11 @@ pub fn cluster<'a>(lines: impl Iterator<Item = &'a Line>, notes: &mut Notes) -> 
             values.push((setting, &line.place));
         }
     }
-    for (per_cpu, per_node) in [("DefMemPerCPU", "DefMemPerNode"), ("MaxMemPerCPU", "MaxMemPerNode")] {
-        if let (Some([(_, place)]), true) =
-            (written.get(per_cpu).map(|values| &values[..]), written.contains_key(per_node))
-        {
-            return Err(place.error(format!("{per_cpu} and {per_node} exclude each other; remove one")));
+    for (per_cpu, per_node) in MEMORY_PAIRS {
+        if written.contains_key(per_node) {
+            for (_, place) in written.remove(per_cpu).unwrap_or_default() {
+                notes.doubt(place, per_cpu, format!("passed over, since {per_node} is set too"));
+            }
         }
     }
     if let Some((_, place)) = written.get("SlurmctldHost").and_then(|hosts| hosts.get(1)) {
@@ -163,8 +166,15 @@ fn partitions<'a>(
     let mut names = HashSet::new();
     for line @ Line { place, .. } in lines {
         let mut partition = defaults.clone();
-        read_line(keys::partition::KEYS, &mut partition, line, notes)?;
-        if is_default(line) {
+        let mut line = line.clone();
+        for (per_cpu, per_node) in MEMORY_PAIRS {
+            if line.get(per_cpu).and(line.get(per_node)).is_some() {
+                line.settings.retain(|setting| !setting.is(per_cpu));
+                notes.doubt(place, per_cpu, format!("passed over, since {per_node} is set too"));
+            }
+        }
+        read_line(keys::partition::KEYS, &mut partition, &line, notes)?;
+        if is_default(&line) {
             defaults = partition;
             continue;
         }

@@ -45,6 +45,7 @@ pub fn contact(path: &Path) -> Result<Contact, Error> {
         match line {
             Ok(line) if assemble::is_record(&line) => {}
             Ok(line) => lines.push(usable(line)),
+            Err(error) if is_vital(&error) => return Err(error),
             Err(error) => _ = first_error.get_or_insert(error),
         }
     }
@@ -63,6 +64,12 @@ pub fn contact(path: &Path) -> Result<Contact, Error> {
         agent_pid_file: agents.pid_file,
         agent_log: agents.log,
     })
+}
+
+/// Whether the line that the error quotes starts with a vital key.
+fn is_vital(error: &Error) -> bool {
+    let quoted = error.problem.trim_start_matches('"').split(|c: char| !c.is_ascii_alphabetic()).next();
+    VITAL.iter().any(|key| quoted.is_some_and(|word| word.eq_ignore_ascii_case(key)))
 }
 
 /// Keeps the vital settings, and those of the daemons' other settings that are sound.

@@ -121,7 +121,7 @@ impl<T> Key<T> {
         self.default(default).form(Form::Duration)
     }
 
-    /// Keeps the value in the record, although its feature is missing.
+    /// Stores the value of a row that was made without a [`Set`] function, whatever its standing.
     pub const fn stored(mut self, set: Set<T>) -> Self {
         self.set = set;
         self

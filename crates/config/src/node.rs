@@ -69,7 +69,8 @@ impl NodeLine {
         }
         let counted = (0..self.reserved_cores).map(|turn| (sockets - turn % sockets) * per_socket - 1 - turn / sockets);
         let listed = self.reserved_cpus.iter().map(|cpu| cpu / width).dedup();
-        Ok(counted.chain(listed).flat_map(|core| core * width..(core + 1) * width).collect())
+        let cpus = counted.chain(listed).flat_map(|core| core * width..(core + 1) * width);
+        Ok(cpus.filter(|&cpu| cpu < hardware.cpus).collect())
     }
 }
 

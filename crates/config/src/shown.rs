@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use drover_model::config::Config;
+use drover_model::config::{Config, ControllerHost};
 use drover_model::{SLURM_VERSION, Text, Uid};
 
 use crate::key::Shown;
@@ -17,13 +17,7 @@ pub fn list(config: &Config, spellings: &Spellings, path: &Path) -> Vec<(Text, T
     let mut add = |name: &str, value: &str| list.push((name.into(), value.into()));
     for key in KEYS {
         let name = key.name();
-        let mut values = spellings.get(name).cloned().unwrap_or_default();
-        if name == "SlurmctldHost" {
-            let hosts = config.controller.hosts.iter();
-            let written =
-                |name, address| if name == address { format!("{name}") } else { format!("{name}({address})") };
-            values = hosts.map(|host| written(&host.name, &host.address)).collect();
-        }
+        let mut values = values(name, config, spellings);
         match key.shown {
             Shown::Never => {}
             Shown::By(show) => show(config).into_iter().for_each(|value| add(name, &value)),
@@ -32,8 +26,10 @@ pub fn list(config: &Config, spellings: &Spellings, path: &Path) -> Vec<(Text, T
             }
             Shown::ValueOr(unset) => {
                 let default = || Some(key.apply(&mut Config::default(), key.default?).ok()?.0);
-                let value =
-                    values.pop().or_else(default).filter(|value| !value.is_empty() && !value.ends_with("/none"));
+                let value = values
+                    .pop()
+                    .or_else(default)
+                    .filter(|value| !value.is_empty() && value.rsplit('/').next() != Some("none"));
                 add(name, value.as_deref().unwrap_or(unset));
             }
         }
@@ -43,6 +39,21 @@ pub fn list(config: &Config, spellings: &Spellings, path: &Path) -> Vec<(Text, T
         }
     }
     list
+}
+
+/// What the file says, but for the keys whose values follow from others.
+fn values(key: &str, config: &Config, spellings: &Spellings) -> Vec<String> {
+    let host = |ControllerHost { name, address }: &ControllerHost| {
+        if name == address { name.to_string() } else { format!("{name}({address})") }
+    };
+    match (key, spellings.get(key)) {
+        ("SlurmctldHost", _) => config.controller.hosts.iter().map(host).collect(),
+        ("PropagateResourceLimits", None) if spellings.contains_key("PropagateResourceLimitsExcept") => {
+            vec![String::new()]
+        }
+        ("MaxNodeCount", None) => vec![config.nodes.len().to_string()],
+        (_, written) => written.cloned().unwrap_or_default(),
+    }
 }
 
 /// Records the id of `SlurmUser`, which the caller has looked up.

@@ -89,7 +89,8 @@ fn settings(statement: &str) -> Result<Vec<Setting>, BadValue> {
         let Some(after) = after.trim_start().strip_prefix('=').filter(|_| !key.is_empty()) else {
             return Err(BadValue::new(rest, "write Key=value, and put a value that holds spaces in double quotes"));
         };
-        let (value, after) = value(after, settings.is_empty())?;
+        let (value, after) =
+            value(after, settings.is_empty()).ok_or_else(|| BadValue::new(rest, "close the quotes"))?;
         settings.push(Setting { key: key.to_owned(), value });
         rest = after.trim_start();
     }
@@ -97,11 +98,12 @@ fn settings(statement: &str) -> Result<Vec<Setting>, BadValue> {
 }
 
 /// Blanks after the `=` or after a comma belong to the value, unless what follows is the line's next setting. The
-/// first value of a line is read greedily, since lists such as `SchedulerParameters` hold `=` themselves.
-fn value(mut text: &str, first: bool) -> Result<(String, &str), BadValue> {
+/// first value of a line is read greedily, since lists such as `SchedulerParameters` hold `=` themselves. `None`
+/// where quotes are left open.
+fn value(mut text: &str, first: bool) -> Option<(String, &str)> {
     if let Some(inside) = text.trim_start().strip_prefix(QUOTES) {
-        let (value, rest) = inside.split_once(QUOTES).ok_or_else(|| BadValue::new(text, "close the quotes"))?;
-        return Ok((value.to_owned(), rest));
+        let (value, rest) = inside.split_once(QUOTES)?;
+        return Some((value.to_owned(), rest));
     }
     let mut value = String::new();
     while !text.is_empty() && (value.is_empty() || value.ends_with(',')) {
@@ -113,5 +115,5 @@ fn value(mut text: &str, first: bool) -> Result<(String, &str), BadValue> {
         value.push_str(word);
         text = rest;
     }
-    Ok((value, text))
+    Some((value, text))
 }

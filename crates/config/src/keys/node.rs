@@ -6,8 +6,8 @@ use drover_model::{BadValue, IndexSet, Mebibytes, Text};
 use super::feature::*;
 use super::why::STREAMS;
 use crate::gres::parse_gres;
-use crate::key::{Key, no_effect, not_yet, put, works};
-use crate::value::{self, Words, indices, number, optional, within, word};
+use crate::key::{Key, no_effect, not_yet, one_of, put, works};
+use crate::value::{self, indices, number, optional, within};
 
 /// What one line says, on top of the `DEFAULT` lines above it.
 #[derive(Clone, Default)]
@@ -54,7 +54,7 @@ pub static KEYS: &[Key<NodeLine>] = &[
     works("Reason", |n, v| put(&mut n.reason, optional(v))),
     not_yet("RestrictedCoresPerGPU", GPU_DETAIL),
     works("Sockets SocketsPerBoard", |n, v| put(&mut n.sockets, count(v)?)),
-    works("State", |n: &mut NodeLine, v| put(&mut n.state, word(v, STATES)?)).default("UNKNOWN"),
+    one_of("State", "", STATES).default("UNKNOWN"),
     not_yet("SuspendTime", POWER),
     works("ThreadsPerCore", |n, v| put(&mut n.threads, count(v)?)),
     works("TmpDisk", |n: &mut NodeLine, v| put(&mut n.kind.hardware.tmp_disk, Mebibytes::parse(v)?)).default("0"),
@@ -65,7 +65,7 @@ pub static KEYS: &[Key<NodeLine>] = &[
 pub static DOWN_NODES: &[Key<NodeLine>] = &[
     works("DownNodes", |n, v| put(&mut n.names, v.into())),
     works("Reason", |n, v| put(&mut n.reason, optional(v))),
-    works("State", |n: &mut NodeLine, v| put(&mut n.state, word(v, STATES)?)).default("DOWN"),
+    one_of("State", "", STATES).default("DOWN"),
 ];
 
 #[derive(Default)]
@@ -84,17 +84,13 @@ pub static NODE_SET: &[Key<NodeSetLine>] = &[
 pub static POWER_ACTION: &[Key<()>] =
     &[not_yet("PowerAction", POWER), not_yet("Location", POWER), not_yet("Program", POWER)];
 
-const STATES: Words<ConfiguredState> = &[
-    ("UNKNOWN", ConfiguredState::Unknown),
-    ("CLOUD", ConfiguredState::Cloud),
-    ("DOWN", ConfiguredState::Down),
-    ("DRAIN", ConfiguredState::Drain),
-    ("FAIL", ConfiguredState::Fail),
-    ("FAILING", ConfiguredState::Fail),
-    ("FUTURE", ConfiguredState::Future),
-    ("DRAINED", ConfiguredState::Drain),
-    ("IDLE", ConfiguredState::Unknown),
-    ("UP", ConfiguredState::Unknown),
+static STATES: &[Key<NodeLine>] = &[
+    works("UNKNOWN IDLE UP", |n, _| put(&mut n.state, ConfiguredState::Unknown)),
+    works("DOWN", |n, _| put(&mut n.state, ConfiguredState::Down)),
+    works("DRAIN DRAINED", |n, _| put(&mut n.state, ConfiguredState::Drain)),
+    works("FAIL FAILING", |n, _| put(&mut n.state, ConfiguredState::Fail)),
+    works("FUTURE", |n, _| put(&mut n.state, ConfiguredState::Future)),
+    not_yet("CLOUD", POWER).stored(|n: &mut NodeLine, _| put(&mut n.state, ConfiguredState::Cloud)),
 ];
 
 fn count(text: &str) -> Result<Option<u32>, BadValue> {

@@ -2,6 +2,7 @@
 
 use drover_model::config::{Config, Select, Unit};
 use drover_model::{BadValue, limits};
+use itertools::Itertools;
 
 use super::feature::*;
 use super::why::*;
@@ -152,7 +153,7 @@ pub const CONSUMABLES: Words<(Unit, bool)> = &[
 ];
 
 pub static SELECT: Rows = &[
-    works("CR_CPU CR_CPU_Memory CR_Core CR_Core_Memory CR_Socket CR_Socket_Memory CR_Memory", set_consumable),
+    holds("CR_CPU CR_CPU_Memory CR_Core CR_Core_Memory CR_Socket CR_Socket_Memory CR_Memory"),
     works("CR_ONE_TASK_PER_CORE", |c, _| put(&mut c.scheduling.select.one_task_per_core, true)),
     works("CR_CORE_DEFAULT_DIST_BLOCK", |c, _| put(&mut c.scheduling.select.block_cores, true)),
     works("CR_LLN", |c, _| put(&mut c.scheduling.select.least_loaded, true)),
@@ -162,14 +163,16 @@ pub static SELECT: Rows = &[
 ];
 
 /// `SelectType` is applied first, and `select/linear` gives whole nodes whatever follows.
-fn set_consumable(config: &mut Config, word: &str) -> Result<(), BadValue> {
+pub fn set_consumables(config: &mut Config, list: &str) -> Result<(), BadValue> {
     let select = &mut config.scheduling.select;
-    let (unit, memory) = value::word(word, CONSUMABLES)?;
-    select.memory = memory;
-    match (select.unit, unit) {
-        (Unit::Node, _) => {}
-        (_, Unit::Node) => select.unit = Unit::Cpu,
-        _ => select.unit = unit,
+    let named: Vec<_> = value::items(list).filter_map(|word| value::word(word, CONSUMABLES).ok()).collect();
+    let units = named.iter().map(|&(unit, _)| unit).filter(|&unit| unit != Unit::Node).unique();
+    let unit = units.at_most_one().map_err(|_| BadValue::new(list, "name only one of CPUs, cores and sockets"))?;
+    if !named.is_empty() {
+        select.memory = named.iter().any(|&(_, memory)| memory);
+    }
+    if select.unit != Unit::Node {
+        select.unit = unit.unwrap_or(select.unit);
     }
     Ok(())
 }
@@ -183,7 +186,7 @@ pub fn select_parameters(select: Select) -> String {
         (select.least_loaded, "CR_LLN"),
         (select.pack_nodes, "CR_PACK_NODES"),
     ];
-    let list = itertools::join(words.iter().filter(|word| word.0).map(|word| word.1), ",");
+    let list = words.iter().filter(|word| word.0).map(|word| word.1).join(",");
     if list.is_empty() { "NONE".into() } else { list }
 }
 

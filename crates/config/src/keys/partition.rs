@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::feature::*;
 use super::options::CONSUMABLES;
-use crate::key::{Key, Set, not_yet, put};
+use crate::key::{Key, Set, not_yet, one_of, put};
 use crate::value::{self, Words, YES_NO, limit, list, memory, name_of, number, optional, seconds, within, word, yes};
 
 /// Fixes the type, which a row's closures need before the calls that follow them.
@@ -30,7 +30,7 @@ pub static KEYS: &[Key<Partition>] = &[
     not_yet("QoS", ACCOUNTS).stored(|p: &mut Partition, v| put(&mut p.qos, optional(v))).shown(|p| or(&p.qos, "N/A")),
     works("DefaultTime", |p, v| put(&mut p.default_time, time_or_none(v)?)).shown(|p| or(&p.default_time, "NONE")),
     works("DisableRootJobs", |p, v| put(&mut p.disable_root_jobs, Some(yes(v)?))).shown(|p| flag(p.disable_root_jobs == Some(true))),
-    works("Exclusive", set_exclusive).default("NO").shown(exclusive),
+    one_of("Exclusive", "", EXCLUSIVE).default("NO").shown(exclusive),
     not_yet("GraceTime", PREEMPTION).stored(|p: &mut Partition, v| put(&mut p.grace_time, seconds(v)?)).default("0").shown(|p| text(p.grace_time.0)),
     works("Hidden", |p, v| put(&mut p.hidden, yes(v)?)).default("NO").shown(|p| flag(p.hidden)),
     works("MaxNodes", |p, v| put(&mut p.max_nodes, limit(v)?)).default("UNLIMITED").shown(|p| or(&p.max_nodes, "UNLIMITED")),
@@ -173,16 +173,14 @@ fn set_select(partition: &mut Partition, text: &str) -> Result<(), BadValue> {
     put(&mut partition.select, Some(Select { unit, memory, ..Select::default() }))
 }
 
-/// `TOPO` takes whole nodes, which is all that it means without a topology.
-fn set_exclusive(partition: &mut Partition, text: &str) -> Result<(), BadValue> {
-    const NODE_AND_USER: Words<(bool, bool)> = &[
-        ("NO", (false, false)),
-        ("NONE", (false, false)),
-        ("NODE", (true, false)),
-        ("USER", (false, true)),
-        ("TOPO", (true, false)),
-    ];
-    let (node, user) = word(text, NODE_AND_USER)?;
+static EXCLUSIVE: &[Key<Partition>] = &[
+    works("NO NONE", |p, _| set_exclusive(p, false, false)),
+    works("NODE", |p, _| set_exclusive(p, true, false)),
+    works("USER", |p, _| set_exclusive(p, false, true)),
+    not_yet("TOPO", TOPOLOGY).stored(|p, _| set_exclusive(p, true, false)),
+];
+
+fn set_exclusive(partition: &mut Partition, node: bool, user: bool) -> Result<(), BadValue> {
     if node {
         partition.oversubscribe = Oversubscribe::Exclusive;
     } else if partition.oversubscribe == Oversubscribe::Exclusive {
