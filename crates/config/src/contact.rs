@@ -20,6 +20,7 @@ pub struct Contact {
     pub state_folder: Text,
     /// `SlurmUser`.
     pub user: Text,
+    pub controller_pid_file: Text,
     pub controller_log: LogSettings,
     /// What an agent needs before the controller has answered. The paths may hold `%n` and `%h`.
     pub spool_folder: Text,
@@ -59,6 +60,7 @@ pub fn contact(path: &Path) -> Result<Contact, Error> {
         port: controller.port,
         state_folder: controller.state_folder,
         user: controller.user,
+        controller_pid_file: controller.pid_file,
         controller_log: controller.log,
         spool_folder: agents.spool_folder,
         agent_pid_file: agents.pid_file,

@@ -1,21 +1,23 @@
 //! `slurmctld`'s start: what needs root is done first, and then root is given up for good.
 
-use std::ffi::{CString, OsString};
+use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
 use std::os::unix::fs::chown;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, bail, ensure};
 use drover_config::Contact;
 use drover_daemon::process::{self, PidFile};
+use drover_daemon::users::{self, User};
 use drover_daemon::{Audience, Flag, LocalSocket, Options, log};
+use drover_model::Uid;
 use drover_model::config::Config;
 use drover_transport::ClusterKey;
 use drover_wire::socket;
 use nix::sys::socket::{Backlog, listen};
-use nix::unistd::{self, User, geteuid};
+use nix::unistd::{self, geteuid};
 
 use crate::reconfigure;
 use crate::serve::{Started, serve};
@@ -36,17 +38,16 @@ fn start(options: Options) -> anyhow::Result<()> {
     log::configure(&contact.controller_log, "");
     require_primary(&contact)?;
     let config = reconfigure::load(&options.conf);
-    let user = User::from_name(&contact.user).context("cannot look up SlurmUser")?;
-    let user = user.ok_or_else(|| anyhow!("SlurmUser={} is no user of this host", contact.user))?;
-    let me = geteuid();
+    let (user, me) = (slurm_user(&contact.user)?, Uid(geteuid().as_raw()));
+    let (is_root, wants_root) = (me == Uid::ROOT, user.uid == Uid::ROOT);
     ensure!(
-        me.is_root() || user.uid.is_root() || me == user.uid,
+        is_root || wants_root || me == user.uid,
         "SlurmUser is {}, but this is uid {me}; start slurmctld as that user or as root",
         user.name
     );
 
     let key = ClusterKey::find(&options.conf)?;
-    let personal = !me.is_root() && (user.uid.is_root() || config.as_ref().is_ok_and(agents_lack_root));
+    let personal = !is_root && (wants_root || config.as_ref().is_ok_and(agents_lack_root));
     let audience = if personal { Audience::own_user() } else { Audience::Everyone };
     let local = bind_local(&options.conf, audience)?;
     let audience = local.as_ref().map_or(audience, LocalSocket::audience);
@@ -55,8 +56,8 @@ fn start(options: Options) -> anyhow::Result<()> {
     let state_folder = std::path::absolute(&*contact.state_folder).context("StateSaveLocation")?;
 
     process::detach(&options)?;
-    let _pid_file = config.as_ref().ok().map(|config| PidFile::write(process::expand(&config.controller.pid_file, "")));
-    if me.is_root() && !user.uid.is_root() {
+    let _pid_file = PidFile::write(process::expand(&contact.controller_pid_file, ""));
+    if is_root && !wants_root {
         become_user(&user, &state_folder).with_context(|| format!("cannot become SlurmUser {}", user.name))?;
     }
     let runtime = process::runtime()?;
@@ -65,6 +66,12 @@ fn start(options: Options) -> anyhow::Result<()> {
     // A listing that nobody reads, or a look-up that hangs, must not hold up the exit.
     runtime.shutdown_background();
     served
+}
+
+fn slurm_user(name: &str) -> anyhow::Result<User> {
+    let named = unistd::User::from_name(name).context("cannot look up SlurmUser")?.map(|user| user.uid.as_raw());
+    let uid = named.or(name.parse().ok()).with_context(|| format!("SlurmUser={name} is no user of this host"))?;
+    users::look_up(Uid(uid)).context("SlurmUser")
 }
 
 fn require_primary(contact: &Contact) -> anyhow::Result<()> {
@@ -113,7 +120,7 @@ fn bind_network(contact: &Contact, audience: Audience) -> anyhow::Result<TcpList
 }
 
 fn become_user(user: &User, state_folder: &Path) -> anyhow::Result<()> {
-    let (uid, gid) = (user.uid, user.gid);
+    let (uid, gid) = (unistd::Uid::from(user.uid.0), unistd::Gid::from(user.gid.0));
     // Where root may not make the folder, as on NFS, the user may; if not, opening it says so.
     if !state_folder.exists() && std::fs::create_dir_all(state_folder).is_ok() {
         chown(state_folder, Some(uid.as_raw()), Some(gid.as_raw()))?;
@@ -121,7 +128,7 @@ fn become_user(user: &User, state_folder: &Path) -> anyhow::Result<()> {
     if let Err(error) = log::hand_over(uid.as_raw(), gid.as_raw()) {
         tracing::warn!("cannot give the log file to {}: {error}", user.name);
     }
-    unistd::initgroups(&CString::new(user.name.as_str())?, gid)?;
+    unistd::setgroups(&user.groups.iter().map(|group| group.0.into()).collect::<Vec<_>>())?;
     unistd::setresgid(gid, gid, gid)?;
     Ok(unistd::setresuid(uid, uid, uid)?)
 }

@@ -8,13 +8,14 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use drover_model::config::LogSettings;
-use tracing::Level;
+use tracing::{Level, Metadata};
 use tracing_subscriber::filter::dynamic_filter_fn;
 use tracing_subscriber::layer::SubscriberExt;
 
 use crate::{Options, process};
 
 const INFO: u8 = 3;
+const FOREIGN: u8 = 5;
 
 /// In Slurm's numbers.
 static LEVEL: AtomicU8 = AtomicU8::new(INFO);
@@ -34,7 +35,7 @@ pub(crate) fn start(options: &Options) {
     let louder = u8::try_from(options.count("verbose")).unwrap_or(u8::MAX);
     *sink() = Sink { forced: options.log_file.clone(), louder, also_stderr: !options.has("systemd"), file: None };
     let format = tracing_subscriber::fmt().with_max_level(Level::TRACE).with_target(false).with_writer(|| Line);
-    let filter = dynamic_filter_fn(|event, _| number(*event.level()) <= LEVEL.load(Ordering::Relaxed));
+    let filter = dynamic_filter_fn(|event, _| number(event) <= LEVEL.load(Ordering::Relaxed));
     let _ = tracing::subscriber::set_global_default(format.finish().with(filter));
     std::panic::set_hook(Box::new(|panic| {
         tracing::error!("fatal: {panic}\n{}", std::backtrace::Backtrace::force_capture());
@@ -77,14 +78,17 @@ fn open(path: &Path) {
     }
 }
 
-fn number(level: Level) -> u8 {
-    match level {
-        Level::ERROR => 0,
-        Level::WARN => 2,
-        Level::INFO => INFO,
-        Level::DEBUG => 4,
-        Level::TRACE => 6,
-    }
+/// The least level that shows the event. What libraries say, their errors too, Drover says again in an admin's words.
+fn number(event: &Metadata) -> u8 {
+    let foreign = if event.target().starts_with("drover") { 0 } else { FOREIGN };
+    foreign
+        + match *event.level() {
+            Level::ERROR => 0,
+            Level::WARN => 2,
+            Level::INFO => INFO,
+            Level::DEBUG => 4,
+            Level::TRACE => 6,
+        }
 }
 
 fn sink() -> MutexGuard<'static, Sink> {

@@ -51,7 +51,9 @@ pub fn look_up(uid: Uid) -> Result<User, Refusal> {
         Code::UnknownUser.because(format!("cannot look up uid {uid} on {}: {error}", crate::process::host_name()))
     };
     let entry = unistd::User::from_uid(uid.0.into()).map_err(|error| failed(&error))?;
-    let entry = entry.ok_or_else(|| failed(&"no such user"))?;
+    let Some(entry) = entry else {
+        return if uid.0 == unistd::geteuid().as_raw() { Ok(nameless_self(uid)) } else { Err(failed(&"no such user")) };
+    };
     let name = CString::new(entry.name.as_str()).map_err(|error| failed(&error))?;
     let groups = unistd::getgrouplist(&name, entry.gid).map_err(|error| failed(&error))?;
     let groups: Vec<_> = groups.into_iter().map(|gid| Gid(gid.as_raw())).collect();
@@ -64,6 +66,14 @@ pub fn look_up(uid: Uid) -> Result<User, Refusal> {
         group_names: groups.iter().copied().map(group_name).collect(),
         groups,
     })
+}
+
+/// A container may run a personal cluster under a uid that no directory knows.
+fn nameless_self(uid: Uid) -> User {
+    let gid = Gid(unistd::getegid().as_raw());
+    let home = std::env::var_os("HOME").unwrap_or_else(|| "/".into()).as_os_str().into();
+    let (name, shell) = (uid.to_string().into(), "/bin/sh".into());
+    User { uid, gid, name, home, shell, groups: vec![gid], group_names: vec![group_name(gid)] }
 }
 
 fn group_name(gid: Gid) -> Text {
