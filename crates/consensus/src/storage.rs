@@ -142,3 +142,60 @@ impl RaftLogStorage<Types> for Storage {
         self.order(Task::Purge(last), IOFlushed::noop())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use openraft::StorageError;
+    use openraft::storage::RaftLogStorageExt;
+    use openraft::testing::log::{StoreBuilder, Suite};
+    use openraft::testing::{blank_ent, log_id};
+    use tempfile::{TempDir, tempdir};
+
+    use super::*;
+    use crate::machine::Machine;
+
+    struct Fresh;
+
+    impl StoreBuilder<Types, Storage, Machine, TempDir> for Fresh {
+        async fn build(&self) -> Result<(TempDir, Storage, Machine), StorageError<Types>> {
+            let (folder, herald) = (tempdir().unwrap(), Herald::default());
+            let storage = Storage::open(&Store::open(folder.path()).unwrap(), herald.clone()).unwrap();
+            Ok((folder, storage, Machine { applied: Arc::default(), herald }))
+        }
+    }
+
+    macro_rules! from_openrafts_suite {
+        ($($name:ident)*) => {$(
+            #[tokio::test]
+            async fn $name() {
+                let (_folder, storage, machine) = Fresh.build().await.unwrap();
+                Suite::<Types, Storage, Machine, Fresh, TempDir>::$name(storage, machine).await.unwrap();
+            }
+        )*};
+    }
+
+    // The rest of the suite has the state machine build and take snapshots when Raft says so.
+    from_openrafts_suite! {
+        last_membership_in_log_initial last_membership_in_log last_membership_in_log_multi_step get_membership_initial
+        get_membership_from_log_and_empty_sm get_membership_from_empty_log_and_sm
+        get_membership_from_log_le_sm_last_applied get_membership_from_log_gt_sm_last_applied_1
+        get_membership_from_log_gt_sm_last_applied_2 get_initial_state_without_init get_initial_state_with_state
+        get_initial_state_last_log_gt_sm save_vote get_log_entries limited_get_log_entries leader_bounded_stream
+        entries_stream try_get_log_entry log_reader_reads_new_entries initial_logs get_log_state get_log_id
+        last_id_in_log last_applied_state purge_logs_upto_0 purge_logs_upto_5 purge_logs_upto_20 delete_logs_after_11
+        delete_logs_after_5 delete_logs_after_0 delete_logs_after_none append_to_log
+    }
+
+    #[tokio::test]
+    async fn truncated_and_purged_entries_stay_gone_after_a_restart() {
+        let (_folder, mut storage, _) = Fresh.build().await.unwrap();
+        let id = |term, index| log_id::<Types>(term, 1, index);
+        storage.blocking_append((0..6).map(|index| blank_ent::<Types>(1, 1, index))).await.unwrap();
+        storage.truncate_after(Some(id(1, 2))).await.unwrap();
+        storage.blocking_append([blank_ent::<Types>(2, 1, 3)]).await.unwrap();
+        storage.purge(id(1, 0)).await.unwrap();
+        storage.close().await;
+        let entries = Storage::open(&storage.store, Herald::default()).unwrap().read_from(0).unwrap();
+        assert_eq!(entries.iter().map(|entry| entry.log_id).collect::<Vec<_>>(), [id(1, 1), id(1, 2), id(2, 3)]);
+    }
+}

@@ -4,7 +4,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
 use rusqlite::{Connection, ffi};
 
@@ -17,24 +17,25 @@ const NAME: &CStr = c"drover-checked";
 /// It keeps the write-ahead log's index in this process's memory, which works on NFS too.
 const BASE: &CStr = c"unix-excl";
 
-type Open =
-    unsafe extern "C" fn(*mut ffi::sqlite3_vfs, *const c_char, *mut ffi::sqlite3_file, c_int, *mut c_int) -> c_int;
-
-static BASE_OPEN: OnceLock<Option<Open>> = OnceLock::new();
+static REGISTERED: Once = Once::new();
 /// The base layer's methods for a database file, which are the same for each, and ours.
 static METHODS: OnceLock<[ffi::sqlite3_io_methods; 2]> = OnceLock::new();
 
 /// The layer's name, to open connections with.
 pub fn layer() -> &'static CStr {
-    BASE_OPEN.get_or_init(|| {
-        // SAFETY: the name ends with a zero, and SQLite returns null or one of its static layers.
-        let base = *unsafe { ffi::sqlite3_vfs_find(BASE.as_ptr()).as_ref() }?;
+    REGISTERED.call_once(|| {
+        // SAFETY: it is null or one of SQLite's static layers.
+        let Some(&base) = (unsafe { base().as_ref() }) else { return };
         let ours = Box::leak(Box::new(ffi::sqlite3_vfs { zName: NAME.as_ptr(), xOpen: Some(open), ..base }));
         // SAFETY: the layer is complete, and lives as long as the process.
         unsafe { ffi::sqlite3_vfs_register(ours, 0) };
-        base.xOpen
     });
     NAME
+}
+
+fn base() -> *mut ffi::sqlite3_vfs {
+    // SAFETY: the name ends with a zero.
+    unsafe { ffi::sqlite3_vfs_find(BASE.as_ptr()) }
 }
 
 /// Makes room for the checksums in a database that has no pages yet.
@@ -54,15 +55,16 @@ fn checksum(page: &[u8], offset: i64) -> [u8; CHECKSUM] {
 }
 
 unsafe extern "C" fn open(
-    layer: *mut ffi::sqlite3_vfs,
+    _: *mut ffi::sqlite3_vfs,
     name: *const c_char,
     file: *mut ffi::sqlite3_file,
     flags: c_int,
     granted: *mut c_int,
 ) -> c_int {
-    let Some(Some(base_open)) = BASE_OPEN.get() else { return ffi::SQLITE_CANTOPEN };
-    // SAFETY: SQLite's own arguments, with a layer that equals the base in all that the base reads.
-    let code = unsafe { base_open(layer, name, file, flags, granted) };
+    // The base takes its way of locking from the name of the layer that it is given, so that must be its own.
+    let base = base();
+    // SAFETY: our layer exists only if the base does, and these are SQLite's own arguments for a file of its size.
+    let code = unsafe { (*base).xOpen.map_or(ffi::SQLITE_CANTOPEN, |open| open(base, name, file, flags, granted)) };
     if code == ffi::SQLITE_OK && flags & ffi::SQLITE_OPEN_MAIN_DB != 0 {
         // SAFETY: a file that was opened is valid and has methods.
         let base = unsafe { *(*file).pMethods };

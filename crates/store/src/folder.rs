@@ -26,7 +26,14 @@ struct Locked {
     identity: u64,
     manifest: Mutex<Manifest>,
     room: Room,
-    _lock: Side,
+    lock: Side,
+}
+
+impl Drop for Locked {
+    /// Closing alone would leave the lock with any child that has been forked and has not yet run its program.
+    fn drop(&mut self) {
+        self.lock.file.unlock().ok();
+    }
 }
 
 impl Store {
@@ -49,8 +56,8 @@ impl Store {
             None if witnessed || !present.is_empty() => return Err(lost(manifest::NAME.into())),
             None => Manifest::create(&folder, RandomState::new().hash_one(&folder))?,
         };
-        flush_folder(&folder)?;
         if !witnessed {
+            flush_folder(&folder)?;
             flush_folder(state_folder)?;
             lock.write(HAS_HELD_STATE, 0)?;
         }
@@ -61,7 +68,7 @@ impl Store {
         // A file is listed before it is relied on, and struck off before it is removed.
         present.into_iter().filter(|name| !listed.contains_key(name)).for_each(|name| unlink(&folder, name));
         let (identity, room) = (manifest.contents.identity, Room::new(folder.clone()));
-        let store = Store(Arc::new(Locked { folder, identity, manifest: Mutex::new(manifest), room, _lock: lock }));
+        let store = Store(Arc::new(Locked { folder, identity, manifest: Mutex::new(manifest), room, lock }));
         store.0.room.expect_snapshot(store.files(Kind::Snapshot).pop().map_or(0, |(_, length)| length));
         Ok(store)
     }

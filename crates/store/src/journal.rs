@@ -9,7 +9,7 @@ use crate::{Place, Result, Store};
 const RESERVE: u64 = 4 << 20;
 /// Small, since a commit may have to wait for one step.
 const REFILL_STEP: usize = 256 << 10;
-/// The page cache sizes its folios by the writes that create them, and a commit writes back whole folios.
+/// Page by page, since a kernel with large folios sizes them by the write and then writes them back whole.
 static ZERO_PAGE: [u8; 4096] = [0; _];
 
 pub struct Journal {
@@ -19,6 +19,8 @@ pub struct Journal {
     /// Both copies are at least this long.
     filled: u64,
     settled: u64,
+    /// Up to here a write changes no metadata, and both copies share one flush.
+    in_place: u64,
 }
 
 /// Reads records back, on any thread.
@@ -45,7 +47,8 @@ impl Journal {
         let offset = pair.recover(settled, &mut |offset, record| visit(Place { segment, offset }, record))?;
         let filled = pair.sides[0].len()?.min(pair.sides[1].len()?);
         store.settle(&[(name(segment), offset)], &[])?;
-        Ok(Journal { store: store.clone(), pair, end: Place { segment, offset }, filled, settled: offset })
+        let in_place = if pair.overwrites_one_disk() { filled } else { 0 };
+        Ok(Journal { store: store.clone(), pair, end: Place { segment, offset }, filled, settled: offset, in_place })
     }
 
     /// Durable in both copies on return. After an error of any method that says nothing else, drop the journal and
@@ -58,7 +61,7 @@ impl Journal {
         // Space comes first, so that a full disk never leaves a record in one copy alone.
         self.fill_to(end)?;
         self.pair.write(&frame, place.offset)?;
-        self.pair.flush()?;
+        if end <= self.in_place { self.pair.flush_in_place() } else { self.pair.flush() }?;
         self.end.offset = end;
         Ok(place)
     }
@@ -88,6 +91,7 @@ impl Journal {
         self.store.gauge().note_refill(&result);
         if result.is_ok() {
             self.pair.flush()?;
+            self.in_place = if self.pair.overwrites_one_disk() { self.filled } else { 0 };
         }
         Ok(result.is_ok())
     }
@@ -110,7 +114,8 @@ impl Journal {
         let Ok(pair) = self.store.room().and_then(|()| self.store.new_pair(name(segment))) else { return Ok(()) };
         self.store.settle(&[(name(self.end.segment), self.end.offset), (name(segment), 0)], &[])?;
         self.pair.cut(self.end.offset)?;
-        (self.pair, self.end, self.filled, self.settled) = (pair, Place { segment, offset: 0 }, 0, 0);
+        let (store, end) = (self.store.clone(), Place { segment, offset: 0 });
+        *self = Journal { store, pair, end, filled: 0, settled: 0, in_place: 0 };
         Ok(())
     }
 

@@ -2,8 +2,10 @@
 
 use std::fs::{File, OpenOptions};
 use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+
+use nix::sys::statfs::{EXT4_SUPER_MAGIC, fstatfs};
 
 use crate::error::cannot;
 use crate::frame::{HEADER, Seed};
@@ -39,9 +41,13 @@ pub struct Found {
 }
 
 impl Side {
-    /// Creates the file if it is missing.
+    /// Creates the file if it is missing. On a disk that has turned read-only it can still be read.
     pub fn open(path: PathBuf) -> Result<Side> {
         let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(&path);
+        let file = file.or_else(|error| match error.kind() {
+            io::ErrorKind::ReadOnlyFilesystem => File::open(&path).map_err(|_| error),
+            _ => Err(error),
+        });
         Ok(Side { file: file.map_err(cannot("open", &path))?, path })
     }
 
@@ -50,7 +56,12 @@ impl Side {
     }
 
     pub fn write(&self, bytes: &[u8], offset: u64) -> Result<()> {
-        self.file.write_all_at(bytes, offset).map_err(cannot("write", &self.path))
+        // Only a file that had to be opened for reading alone gives this error.
+        let plainly = |error: io::Error| match error.raw_os_error() {
+            Some(libc::EBADF) => io::Error::from_raw_os_error(libc::EROFS),
+            _ => error,
+        };
+        self.file.write_all_at(bytes, offset).map_err(plainly).map_err(cannot("write", &self.path))
     }
 
     pub fn flush(&self) -> Result<()> {
@@ -65,16 +76,12 @@ pub fn flush_folder(path: &Path) -> Result<()> {
 impl Pair {
     /// A copy that is missing comes back empty, to be mended like any other.
     pub fn open(folder: &Path, identity: u64, name: String) -> Result<Pair> {
-        let side = |side: &str| {
-            let path = folder.join(side).join(&name);
-            let existed = path.exists();
-            let opened = Side::open(path)?;
-            if !existed {
-                flush_folder(&folder.join(side))?;
-            }
-            Ok(opened)
-        };
-        let sides = [side(SIDES[0])?, side(SIDES[1])?];
+        let [first, second] = SIDES.map(|side| folder.join(side).join(&name));
+        let existed = first.exists() && second.exists();
+        let sides = [Side::open(first)?, Side::open(second)?];
+        if !existed {
+            SIDES.iter().try_for_each(|side| flush_folder(&folder.join(side)))?;
+        }
         Ok(Pair { sides, seed: Seed::new(identity, &name), folder: folder.to_owned(), name })
     }
 
@@ -91,6 +98,23 @@ impl Pair {
     pub fn flush(&self) -> Result<()> {
         self.sides.iter().for_each(|side| write_back::start(&side.file));
         self.sides.iter().try_for_each(Side::flush)
+    }
+
+    /// Whether `flush_in_place` is sound: ext4 overwrites blocks where they are, and one disk has one cache.
+    pub fn overwrites_one_disk(&self) -> bool {
+        let [Ok(first), Ok(second)] = self.sides.each_ref().map(|side| side.file.metadata()) else { return false };
+        let has_holes = second.blocks() * 512 < second.len();
+        let is_ext4 = fstatfs(&self.sides[1].file).is_ok_and(|disk| disk.filesystem_type() == EXT4_SUPER_MAGIC);
+        is_ext4 && first.dev() == second.dev() && !has_holes
+    }
+
+    /// As `flush`, for writes into blocks that have been flushed before. The second copy is in the disk's cache by the
+    /// time that the first one's `fdatasync` empties it, so two copies cost one flush.
+    pub fn flush_in_place(&self) -> Result<()> {
+        let [first, second] = &self.sides;
+        self.sides.iter().for_each(|side| write_back::start(&side.file));
+        write_back::finish(&second.file).map_err(cannot("flush", &second.path))?;
+        first.flush()
     }
 
     pub fn cut(&self, length: u64) -> Result<()> {

@@ -31,14 +31,11 @@ impl Pair {
         if let Some(next) = tails.iter().filter_map(|tail| tail.next_flush).min() {
             return Err(self.damaged(end, Some(next)));
         }
-        let torn = tails.iter().any(|tail| tail.stained);
-        if torn {
+        if tails.iter().any(|tail| tail.stained) {
             tracing::info!("dropped an unfinished write at byte {end} of {}", self.sides[0].path.display());
             self.cut(end)?;
         }
-        if torn || end > settled {
-            self.flush()?;
-        }
+        self.flush()?;
         Ok(end)
     }
 
