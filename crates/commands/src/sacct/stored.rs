@@ -10,7 +10,7 @@ use drover_wire::listing::{HistoryQuery, Listing, Subject};
 use drover_wire::request::{Reply, Request, StoredKind};
 
 use crate::program::{Failure, Output};
-use crate::rows::Answer;
+use crate::rows::{Answer, Speller};
 
 pub fn print(
     client: &mut Client,
@@ -22,11 +22,11 @@ pub fn print(
     if query.filter.jobs.is_empty() {
         return Err(Failure::new("--batch-script and --env-vars need the jobs: add -j IDS"));
     }
-    let mut jobs = Vec::new();
+    let (mut jobs, mut speller) = (Vec::new(), Speller::new(""));
     let listing = Listing::new(Subject::Runs(HistoryQuery { steps: false, ..query }), ["JobID", "Label"]);
     Answer::to(listing, client)?.each_row(|row| {
-        if let [Value::Number(id), Value::Text(label)] = *row {
-            jobs.push((JobId(id as u32), String::from_utf8_lossy(label).into_owned()));
+        if let [Value::Number(id), label] = *row {
+            jobs.push((JobId(id as u32), String::from_utf8_lossy(speller.spell(label, "")).into_owned()));
         }
         Ok(())
     })?;

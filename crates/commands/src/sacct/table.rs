@@ -24,7 +24,9 @@ pub fn all_columns() -> Vec<Column> {
         let names = field.accounted.split_ascii_whitespace();
         columns.extend(names.map(|name| Column { name, key: field.key, width: field.width.into() }));
     }
-    let lower = |column: &Column| column.name.bytes().map(|byte| byte.to_ascii_lowercase());
+    // Slurm has one out of order, and scripts count the columns of `ALL`.
+    let filed_as = |column: &Column| if column.name == "ReqReservation" { "ReservationReq" } else { column.name };
+    let lower = |column: &Column| filed_as(column).bytes().map(|byte| byte.to_ascii_lowercase());
     columns.sort_by(|a, b| lower(a).cmp(lower(b)));
     columns
 }

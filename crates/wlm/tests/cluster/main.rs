@@ -2,5 +2,6 @@
 
 mod check;
 mod harness;
+mod listings;
 mod programs;
 mod up;
