@@ -6,7 +6,7 @@ use drover_model::filter::{JobFilter, JobRef};
 use drover_model::{Code, Refusal};
 use drover_wire::cells::Value;
 use drover_wire::client::Client;
-use drover_wire::listing::{Listing, QueueQuery, Style, Subject};
+use drover_wire::listing::{Listing, QueueQuery, SortKey, Style, Subject};
 
 use crate::job_listing;
 use crate::program::Failure;
@@ -152,7 +152,8 @@ impl Form {
     fn ask<'a>(&self, subject: Subject, client: &'a mut Client) -> Result<Answer<'a>, Refusal> {
         let listing = Listing::new(subject, self.pairs.iter().map(|pair| pair.key));
         let style = Style { expand_patterns: true, ..job_listing::style() };
-        Answer::to(Listing { hidden: self.detail.hidden, style, ..listing }, client)
+        let sort = vec![SortKey { field: "Label".into(), descending: false }];
+        Answer::to(Listing { hidden: self.detail.hidden, style, sort, ..listing }, client)
     }
 
     /// Returns the number of records.
