@@ -99,7 +99,8 @@ pub fn update(session: &mut Session<'_>, jobs: &str, by_name: bool, settings: &[
     };
     let mut changes = Vec::new();
     for setting in settings {
-        let change = match (setting.row(KEYS)?, setting.value) {
+        let (setting, key) = setting.row(KEYS)?;
+        let change = match (key, setting.value) {
             (Key::TimeLimit, Some(value)) => time_limit(setting.sign, value),
             (Key::TimeLimit, None) => values::time_limit(setting.plain_value()?).map(Change::TimeLimit),
             (Key::Nice, None) => values::nice(DEFAULT_NICE).map(Change::Nice),

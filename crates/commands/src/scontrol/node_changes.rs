@@ -49,7 +49,8 @@ const ACTIONS: [(&str, NodeAction); 6] = [
 pub fn update(session: &mut Session<'_>, nodes: &str, settings: &[Setting<'_>]) -> Result<(), Failure> {
     let mut order = NodeOrder { nodes: nodes.into(), ..NodeOrder::default() };
     for setting in settings {
-        match setting.row(KEYS)? {
+        let (setting, key) = setting.row(KEYS)?;
+        match key {
             Set(change) => change(&mut order, setting.plain_value()?).map_err(|bad| setting.invalid(bad))?,
             Refuse(why) => return Err(setting.unsupported(why)),
         }

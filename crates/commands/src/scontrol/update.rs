@@ -69,6 +69,8 @@ pub fn update(session: &mut Session<'_>, words: &[&str]) -> Result<(), Failure> 
 
 pub fn create(session: &mut Session<'_>, words: &[&str]) -> Result<(), Failure> {
     let Target { name, settings, .. } = partition("create", words)?;
+    // This default is 0 in slurm.conf alone.
+    let settings = [&[Setting::of("MinNodes=1")][..], &settings].concat();
     let order = PartitionOrder::Create { name: name.into(), settings: partition_settings(&settings)? };
     session.tell(&Request::Partition(order), "Error creating the partition")
 }

@@ -7,11 +7,16 @@ use crate::program::Failure;
 /// Finds the row that has a name which starts with the word, in any letter case. A row's names have blanks between
 /// them. Of several names, the one that all the others begin with wins, as `requeue` does over `requeuehold`.
 pub fn look_up<T: Copy>(table: &[(&str, T)], word: &str) -> Result<T, String> {
+    find(table, word).map(|(_, value)| value)
+}
+
+/// Also gives the name in full.
+fn find<'a, T: Copy>(table: &[(&'a str, T)], word: &str) -> Result<(&'a str, T), String> {
     let names = table.iter().enumerate().flat_map(|(row, (names, _))| names.split(' ').map(move |name| (name, row)));
     let found: Vec<_> = names.filter(|(name, _)| shortens(word, name)).collect();
     let &(shortest, row) = found.iter().min_by_key(|(name, _)| name.len()).ok_or("there is none of this name")?;
     if found.iter().all(|&(name, other)| other == row || shortens(shortest, name)) {
-        return Ok(table[row].1);
+        return Ok((shortest, table[row].1));
     }
     Err(format!("it could be {}", found.iter().map(|entry| entry.0).collect::<Vec<_>>().join(" or ")))
 }
@@ -57,8 +62,10 @@ impl<'a> Setting<'a> {
         self.value.filter(|_| self.sign.is_none()).ok_or_else(malformed)
     }
 
-    pub fn row<T: Copy>(&self, table: &[(&str, T)]) -> Result<T, Failure> {
-        look_up(table, self.key).map_err(|why| self.unsupported(&why))
+    /// Itself with its key as the table spells it, and that key's row.
+    pub fn row<T: Copy>(&self, table: &[(&'a str, T)]) -> Result<(Setting<'a>, T), Failure> {
+        let (key, row) = find(table, self.key).map_err(|why| self.unsupported(&why))?;
+        Ok((Setting { key, ..*self }, row))
     }
 
     pub fn unsupported(&self, why: &str) -> Failure {

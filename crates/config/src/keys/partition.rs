@@ -20,9 +20,9 @@ const fn works(names: &'static str, set: Set<Partition>) -> Key<Partition> {
 pub static KEYS: &[Key<Partition>] = &[
     works("PartitionName", |p, v| put(&mut p.name, value::name(v)?)).shown(|p| text(&p.name)),
     works("AllowGroups", |p, v| put(&mut p.allow_groups, allowed(v))).default("ALL").shown(|p| all_or(&p.allow_groups)),
-    works("AllowAccounts", |p, v| put(&mut p.allow_accounts, allowed(v))).default("ALL").shown(|p| all_or(&p.allow_accounts)),
+    works("AllowAccounts", |p, v| put(&mut p.allow_accounts, allowed(v))).default("ALL").shown(|p| unless_denying(&p.allow_accounts, &p.deny_accounts)),
     works("DenyAccounts", |p, v| put(&mut p.deny_accounts, list(v))).shown(|p| joined(&p.deny_accounts)),
-    works("AllowQos", |p, v| put(&mut p.allow_qos, allowed(v))).default("ALL").shown(|p| all_or(&p.allow_qos)),
+    works("AllowQos", |p, v| put(&mut p.allow_qos, allowed(v))).default("ALL").shown(|p| unless_denying(&p.allow_qos, &p.deny_qos)),
     works("DenyQos", |p, v| put(&mut p.deny_qos, list(v))).shown(|p| joined(&p.deny_qos)),
     works("AllocNodes", |p, v| put(&mut p.submit_hosts, hostlist::expand(v).map(|_| allowed(v).map(|_| v.into()))?)).default("ALL").shown(|p| or(&p.submit_hosts, "ALL")),
     works("Alternate", |p, v| put(&mut p.alternate, optional(v).filter(|name| *name != "NONE"))).shown(|p| p.alternate.as_ref().and_then(text)),
@@ -108,6 +108,11 @@ fn joined(names: &[Text]) -> Option<String> {
 
 fn all_or(names: &Option<Vec<Text>>) -> Option<String> {
     or(&names.as_deref().and_then(joined), "ALL")
+}
+
+/// `ALL` beside a list of the denied would mislead.
+fn unless_denying(allowed: &Option<Vec<Text>>, denied: &[Text]) -> Option<String> {
+    all_or(allowed).filter(|_| allowed.is_some() || denied.is_empty())
 }
 
 fn allowed(text: &str) -> Option<Vec<Text>> {

@@ -40,10 +40,11 @@ impl NodeState {
             _ if usage.cpus() >= node.config.kind.effective_cpus() => Base::Allocated,
             _ => Base::Mixed,
         };
+        let silent = node.report.is_none() || node.silent_since.is_some_and(|since| since + NOTABLE_SILENCE <= now);
         NodeState {
             invalid: node.drain == Some(Drain::Mismatch),
             fail: node.drain == Some(Drain::Fail),
-            silent: base != Base::Future && node.silent_since.is_some_and(|since| since + NOTABLE_SILENCE <= now),
+            silent: silent && base != Base::Future,
             completing: completing > 0,
             drain: matches!(node.drain, Some(Drain::Drain | Drain::Mismatch)),
             cloud: node.config.state == ConfiguredState::Cloud,
@@ -182,5 +183,34 @@ impl StateFilter {
 
     pub fn admits(&self, state: NodeState) -> bool {
         self.0.is_empty() || self.0.iter().any(|tests| tests.iter().all(|&(holds, wanted)| holds(state) == wanted))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use drover_model::node::NodeReport;
+
+    use super::*;
+
+    fn state(node: &Node, now: Seconds) -> NodeState {
+        NodeState::of(node, &Usage::default(), 0, Timestamp(0) + now)
+    }
+
+    #[test]
+    fn silence_shows_only_once_it_has_lasted() {
+        let mut node = Node { silent_since: Some(Timestamp(0)), ..Node::default() };
+        assert_eq!(state(&node, Seconds(0)).complete(), "unknown+not_responding");
+        node.report = Some(NodeReport::default().into());
+        assert_eq!(state(&node, Seconds(1)).complete(), "idle");
+        assert_eq!(state(&node, NOTABLE_SILENCE).complete(), "idle+not_responding");
+    }
+
+    #[test]
+    fn a_filter_joins_its_tests_as_written() {
+        let node = Node { down: true, drain: Some(Drain::Drain), ..Node::default() };
+        let admits = |text| StateFilter::parse(text).unwrap().admits(state(&node, Seconds(0)));
+        assert!(["", "DOWN", "idle,drained", "down+drain", "~idle+~draining"].into_iter().all(admits));
+        assert!(!["idle", "down+draining", "~drain", "maint"].into_iter().any(admits));
+        assert!(StateFilter::parse("idle+").is_err());
     }
 }

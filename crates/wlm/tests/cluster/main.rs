@@ -3,5 +3,6 @@
 mod check;
 mod harness;
 mod listings;
+mod nodes;
 mod programs;
 mod up;
