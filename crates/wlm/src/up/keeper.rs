@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 use clap::Parser;
 use drover_commands::program;
+use drover_wire::cells::Value;
 use drover_wire::client::Client;
 use drover_wire::listing::{Listing, NodeQuery, Subject};
 use drover_wire::request::{Reply, Request};
@@ -117,10 +118,11 @@ impl Keeper {
     fn responding_nodes(&self) -> Option<usize> {
         let nodes = Subject::Nodes(NodeQuery { responding: Some(true), ..NodeQuery::default() });
         let mut client = Client::connect_to(self.folder.conf()).ok()?;
-        let mut reply = client.call(&Request::List(Listing::new(nodes, ["NodeHost"]).into())).ok()?;
+        let mut reply = client.call(&Request::List(Listing::new(nodes, ["StateLong"]).into())).ok()?;
+        let registered = |state: &Value| !matches!(state, Value::Text(text) if text.starts_with(b"unknown"));
         let mut responding = 0;
         while let Reply::Rows(rows) = reply {
-            responding += rows.values().count();
+            responding += rows.values().filter(registered).count();
             reply = client.next_reply().ok()?;
         }
         Some(responding)
