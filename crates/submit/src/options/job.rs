@@ -3,7 +3,7 @@
 use drover_commands::values::{self, label};
 use drover_commands::{dates, users};
 use drover_model::dependency::Dependency;
-use drover_model::{BadValue, Code, Uid};
+use drover_model::{BadValue, Code, TimeLimit, Uid};
 
 use super::{Row, set};
 
@@ -34,7 +34,7 @@ pub const ROWS: &[Row] = &[
     .short('t')
     .env("*_TIMELIMIT"),
     Row::value("time-min", "TIME", "accept a limit this short to start sooner", |job, time| {
-        set(&mut job.demand.time_min, values::time_limit(time)?)
+        set(&mut job.demand.time_min, Some(values::time_limit(time)?).filter(|least| *least != TimeLimit::Unlimited))
     }),
     Row::value("begin", "TIME", "start no earlier", |job, time| set(&mut job.policy.begin, dates::parse_coming(time)?))
         .short('b'),
