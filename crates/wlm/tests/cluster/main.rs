@@ -5,4 +5,5 @@ mod harness;
 mod listings;
 mod nodes;
 mod programs;
+mod sbatch;
 mod up;
