@@ -15,7 +15,7 @@ pub fn load(conf: &Path) -> Result<Config, Refusal> {
     let loaded = drover_config::load(conf).map_err(|error| Code::BadConfig.because(error))?;
     for note in &loaded.notes {
         match note.standing {
-            drover_config::Standing::NoEffect(_) => tracing::debug!("{note}"),
+            drover_config::Standing::NoEffect(_) => tracing::info!("{note}"),
             _ => tracing::warn!("{note}"),
         }
     }

@@ -1,6 +1,7 @@
 //! The real programs as users run them, most of them on a cluster from `drover up`.
 
 mod check;
+mod controller;
 mod harness;
 mod listings;
 mod nodes;
