@@ -47,7 +47,8 @@ impl Scope {
             return Err(Code::NodesNotInPartition.because(why));
         }
         let mut choices = match &shape.prefer {
-            Some(prefer) => choices_of(layout, &members, prefer)?,
+            Some(prefer) => choices_of(layout, &members, prefer)
+                .map_err(|bad| bad.code.because(format!("Invalid preferred feature specification: {}", bad.detail)))?,
             None => Vec::new(),
         };
         choices.extend(choices_of(layout, &members, shape.constraint.as_deref().unwrap_or_default())?);
@@ -66,9 +67,13 @@ impl Scope {
         listed.chain(groups.flat_map(|(_, nodes)| nodes)).copied().filter(|&node| self.admits(layout, node))
     }
 
-    /// The nodes of `--nodelist`, if the job can use no others.
-    pub fn confined_to(&self) -> Option<&[NodeIndex]> {
-        self.only_listed.then_some(&self.listed)
+    pub fn listed(&self) -> &[NodeIndex] {
+        &self.listed
+    }
+
+    /// Whether the job can use no nodes but the listed ones.
+    pub fn is_confined(&self) -> bool {
+        self.only_listed
     }
 
     pub(crate) fn has_kind(&self, kind: usize) -> bool {

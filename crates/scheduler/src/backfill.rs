@@ -5,11 +5,12 @@ use std::ops::Bound::{Excluded, Unbounded};
 
 use drover_cluster::{Decision, Planned, State};
 use drover_model::allocation::Allocation;
-use drover_model::{JobId, NodeIndex, TimeLimit, Timestamp, Uid};
+use drover_model::{JobId, NodeIndex, TimeLimit, Timestamp};
+use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use crate::Scheduler;
-use crate::floor::{Attempt, Floor, free_licenses};
+use crate::floor::{Attempt, free_licenses};
 use crate::line::{Moves, Ticket, Turn};
 use crate::plan::{Plan, license_row};
 use crate::timeline::{Span, Time, length};
@@ -22,6 +23,9 @@ const WORK_PER_MILLISECOND: u64 = 1_000;
 pub(crate) const BOOKED_TASKS: u64 = 64;
 /// When room is freed on a node, so many of the jobs that are booked there next are tried at once.
 const SUCCESSORS: usize = 4;
+
+/// Room for a job from now on that the plan wants for no other, and the longest time limit that it allows.
+type Gap = (Allocation, TimeLimit);
 
 #[derive(Default)]
 pub(crate) struct Backfill {
@@ -43,8 +47,8 @@ struct Round {
     unread: Vec<NodeIndex>,
     /// Jobs to try out of turn: latecomers, and those that are next on a node where room was freed.
     again: BTreeSet<Turn>,
-    /// For each request and user, the shortest length that could not start since room was last freed.
-    refused: FxHashMap<(usize, Uid), Time>,
+    /// For each request, the shortest length that could not start since room was last freed.
+    refused: FxHashMap<usize, Time>,
     /// Without backfill: the latest start in each partition, which no later job passes.
     latest: FxHashMap<usize, Time>,
     /// It has been through the whole queue.
@@ -126,9 +130,20 @@ impl Scheduler {
         let backfill = decision.config().scheduling.backfill;
         let Some(round) = &mut self.backfill.round else { return };
         round.plan.work += 4;
-        if possible && backfill && !self.floor.open_to(&ticket.fit.request).is_clear() {
+        let tasks = decision.job(job).map_or(0, |job| job.count());
+        let open = self.floor.open_to(&ticket.fit.request);
+        if possible && backfill && !open.is_clear() {
+            // A job that is tried again only moves up on its own nodes, which costs no search of the cluster.
+            let own =
+                round.plan.booking(job).filter(|booking| booking.0 == turn && tasks == 1).map(|booking| {
+                    booking.2.iter().map(|node| node.place()).filter(|&node| open.contains(node)).collect()
+                });
             let booking = round.plan.release(job);
-            if let Some((allocation, limit)) = round.find_gap(decision, &self.floor, &ticket, now)
+            let gap = match booking {
+                Some(_) => round.find_gap(decision, own.as_ref().unwrap_or(open), &ticket, now),
+                None => round.find_first_gap(decision, open, &ticket, now),
+            };
+            if let Some((allocation, limit)) = gap
                 && decision.start(job, allocation, limit).is_some()
             {
                 round.again.insert(turn);
@@ -140,17 +155,17 @@ impl Scheduler {
             booking.into_iter().for_each(|booking| round.plan.restore(booking));
         }
         if !round.plan.has_booked(job) {
-            for _ in 0..decision.job(job).map_or(0, |job| job.count()).min(BOOKED_TASKS) {
+            for _ in 0..tasks.min(BOOKED_TASKS) {
                 let from = round.latest.get(&turn.partition).map_or(now, |&latest| latest.max(now));
                 let Some(slot) = round.plan.search(decision, &mut self.floor, &ticket, from) else { break };
                 round.plan.book(decision.layout(), turn, &ticket.fit.request, &slot);
-                if !backfill && ticket.fit.request.scope().confined_to().is_none() {
+                if !backfill && ticket.fit.request.scope().listed().is_empty() {
                     round.latest.insert(turn.partition, slot.span.start);
                 }
             }
         }
         match round.plan.booking(job) {
-            Some((start, nodes)) => {
+            Some((_, start, nodes)) => {
                 let node_list = decision.layout().host_list(nodes.iter().copied());
                 self.outlook.plans.insert(job, Planned { start: Timestamp::from_seconds(start), node_list })
             }
@@ -181,28 +196,25 @@ impl Round {
         }
     }
 
-    /// Room for a job from now on that the plan wants for no other, with the longest time limit that it allows.
-    fn find_gap(
-        &mut self,
-        state: &State,
-        floor: &Floor,
-        ticket: &Ticket,
-        now: Time,
-    ) -> Option<(Allocation, TimeLimit)> {
-        let shortest = ticket.class.demand.time_min.map_or(ticket.time_limit, |least| least.min(ticket.time_limit));
-        let key = (ticket.fit.number, ticket.class.uid);
-        if self.refused.get(&key).is_some_and(|&refused| refused <= length(shortest)) {
+    /// For a job that has no booking, which fares no better than an earlier one of its shape.
+    fn find_first_gap(&mut self, state: &State, open: &FixedBitSet, ticket: &Ticket, now: Time) -> Option<Gap> {
+        let shortest = length(ticket.shortest_limit());
+        if self.refused.get(&ticket.fit.number).is_some_and(|&refused| refused <= shortest) {
             return None;
         }
-        let mut gap =
-            |limit: TimeLimit| Some((self.place(state, floor, ticket, Span::new(now, length(limit)))?, limit));
+        let gap = self.find_gap(state, open, ticket, now);
+        if gap.is_none() {
+            self.refused.insert(ticket.fit.number, shortest);
+        }
+        gap
+    }
+
+    fn find_gap(&mut self, state: &State, open: &FixedBitSet, ticket: &Ticket, now: Time) -> Option<Gap> {
+        let mut gap = |limit: TimeLimit| Some((self.place(state, open, ticket, Span::new(now, length(limit)))?, limit));
         if let Some(found) = gap(ticket.time_limit) {
             return Some(found);
         }
-        let Some(mut found) = (shortest < ticket.time_limit).then(|| gap(shortest)).flatten() else {
-            self.refused.insert(key, length(shortest));
-            return None;
-        };
+        let mut found = gap(Some(ticket.shortest_limit()).filter(|&shortest| shortest < ticket.time_limit)?)?;
         let minutes = |limit: TimeLimit| (length(limit) / 60) as u32;
         let mut too_long = minutes(ticket.time_limit);
         while minutes(found.1) + 1 < too_long {
@@ -215,7 +227,7 @@ impl Round {
         Some(found)
     }
 
-    fn place(&mut self, state: &State, floor: &Floor, ticket: &Ticket, span: Span) -> Option<Allocation> {
+    fn place(&mut self, state: &State, open: &FixedBitSet, ticket: &Ticket, span: Span) -> Option<Allocation> {
         let request = &ticket.fit.request;
         let licenses = free_licenses(state, request).find(|set| {
             set.is_empty()
@@ -223,7 +235,7 @@ impl Round {
                     == span.start
         })?;
         let attempt = Attempt::new(state, Some((&self.plan, span)));
-        let allocation = attempt.place(ticket, floor.open_to(request), licenses);
+        let allocation = attempt.place(ticket, open, licenses);
         self.plan.work += attempt.work.get();
         allocation
     }

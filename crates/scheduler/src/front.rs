@@ -18,14 +18,17 @@ use crate::line::{Ticket, Turn};
 const MOST_PASSED: usize = 256;
 
 /// What the jobs ahead are waiting for, which no later job may take.
+#[derive(Default)]
 struct Spoken {
     nodes: FixedBitSet,
+    /// The nodes for which some job is first in line.
+    awaited: FixedBitSet,
     licenses: Vec<Text>,
 }
 
 impl Scheduler {
     pub(crate) fn start_in_order(&mut self, decision: &mut Decision) {
-        let mut spoken = Spoken { nodes: FixedBitSet::with_capacity(decision.layout().size()), licenses: Vec::new() };
+        let mut spoken = Spoken::default();
         let mut turns: BinaryHeap<_> =
             self.line.fronts.iter().filter_map(|front| front.first().copied()).map(Reverse).collect();
         let mut passes = if decision.config().scheduling.backfill { MOST_PASSED } else { usize::MAX };
@@ -82,18 +85,17 @@ impl Scheduler {
         if free_licenses(state, request).next().is_none() {
             return false;
         }
-        let members = state.layout().members(request.partition());
-        let listed = request.scope().confined_to();
-        let is_first = match listed {
-            Some(nodes) => nodes.iter().any(|node| !spoken.nodes.contains(node.place())),
-            None => members.is_some_and(|members| !members.is_subset(&spoken.nodes)),
-        };
-        self.outlook.first_in_line.extend(is_first.then_some(turn.place.job));
-        match listed {
-            Some(nodes) => spoken.nodes.extend(nodes.iter().map(|node| node.place())),
-            None => members.into_iter().for_each(|members| spoken.nodes.union_with(members)),
-        }
-        listed.is_none()
+        let Some(members) = state.layout().members(request.partition()) else { return true };
+        let listed = request.scope().listed();
+        let needs_only_listed = self.floor.width(state, &ticket.fit).is_some_and(|width| width <= listed.len());
+        let awaited =
+            if needs_only_listed { listed.iter().map(|node| node.place()).collect() } else { members.clone() };
+        self.outlook.first_in_line.extend((!awaited.is_subset(&spoken.awaited)).then_some(turn.place.job));
+        spoken.awaited.union_with(&awaited);
+        // The plan may have it spread over other nodes too, and knows best what may still start there.
+        let may_spread = state.config().scheduling.backfill && !request.scope().is_confined();
+        spoken.nodes.union_with(if may_spread { members } else { &awaited });
+        !needs_only_listed
     }
 
     /// Brings the reason of a ticket's class up to date, and says whether the nodes that take jobs could hold it.

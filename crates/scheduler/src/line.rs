@@ -224,6 +224,11 @@ impl Line {
 }
 
 impl Ticket {
+    /// `--time-min`, else the time limit.
+    pub fn shortest_limit(&self) -> TimeLimit {
+        self.class.demand.time_min.map_or(self.time_limit, |least| least.min(self.time_limit))
+    }
+
     pub fn turn(&self, place: Place, epoch: Timestamp) -> Turn {
         let rank = Reverse(self.merit.rank(place.since, epoch));
         Turn { tier: Reverse(self.tier), rank, place, preference: self.preference, partition: self.partition }

@@ -158,10 +158,10 @@ impl Plan {
         self.firsts.insert(self.bookings[number].turn.place.job, number);
     }
 
-    /// When a record's first booking starts, and where.
-    pub fn booking(&self, job: JobId) -> Option<(Time, &[NodeIndex])> {
+    /// For which turn a record's first booking was made, when it starts, and where.
+    pub fn booking(&self, job: JobId) -> Option<(Turn, Time, &[NodeIndex])> {
         let booking = &self.bookings[*self.firsts.get(&job)?];
-        Some((booking.span.start, &self.nodes[booking.nodes.clone()]))
+        Some((booking.turn, booking.span.start, &self.nodes[booking.nodes.clone()]))
     }
 
     /// The jobs that are booked on a node, the soonest first.

@@ -1,0 +1,75 @@
+//! The order of starts, and the reasons of the jobs that wait.
+
+use drover_model::NodeIndex;
+use drover_model::node::NodeReport;
+use drover_model::order::JobAction;
+
+use crate::world::World;
+
+#[test]
+fn nice_and_tiers_come_before_the_order_of_submission() {
+    let mut world = World::new("PartitionName=urgent Nodes=ALL PriorityTier=5");
+    let all = |words| format!("N=4 exclusive {words}");
+    world.submit([&all(""), &all("nice=5"), &all(""), &all("nice=-5"), &all("p=main,urgent nice=9")]);
+    for (ends, starts) in [(1, 5), (5, 4), (4, 3), (3, 2)] {
+        world.end(ends);
+        assert!(world.job(starts).is_running(), "{}", world.picture());
+    }
+    assert_eq!(world.allocation(5).partition, "urgent");
+}
+
+#[test]
+fn age_size_and_partition_add_up() {
+    let mut world = World::new(
+        "PriorityType=priority/multifactor\nPriorityWeightAge=1000\nPriorityMaxAge=100\nPriorityWeightJobSize=3200
+        PriorityWeightPartition=400\nPartitionName=boosted Nodes=ALL PriorityJobFactor=4",
+    );
+    world.submit(["N=4 exclusive", "N=2 n=2"]);
+    world.wait(50);
+    world.submit(["N=2 n=2 p=boosted"]);
+    let priorities = |world: &World| [2, 3].map(|id| world.state.priority(world.job(id), world.now));
+    assert_eq!((priorities(&world), world.picture().as_str()), ([1500, 1300], "n[1-4] Resources Priority"));
+    world.wait(100);
+    assert_eq!((priorities(&world), world.picture().as_str()), ([2000, 2300], "n[1-4] Priority Resources"));
+}
+
+#[test]
+fn without_backfill_no_job_passes_another_on_its_nodes() {
+    let mut world =
+        World::new("SchedulerType=sched/builtin\nPartitionName=a Nodes=n[1-2]\nPartitionName=b Nodes=n[3-4]");
+    world.submit(["p=a exclusive t=60", "p=a N=2 exclusive t=10", "p=a t=1", "p=b"]);
+    assert_eq!(world.picture(), "n1 Resources Priority n3");
+    world.order(2, JobAction::Hold { as_user: true });
+    assert_eq!(world.picture(), "n1 JobHeldUser n2 n3");
+}
+
+#[test]
+fn a_job_that_waits_for_its_own_nodes_holds_up_no_other() {
+    let mut world = World::new("");
+    world.submit(["w=n1 c=8", "w=n2 c=8", "w=n1 n=2", "w=n2", "w=n2", ""]);
+    assert_eq!(world.picture(), "n1 n2 Resources Resources Priority n3");
+}
+
+#[test]
+fn a_job_waits_for_all_of_its_licenses_or_for_one_alternative() {
+    let mut world = World::new("");
+    world.submit(["L=solver:2", "L=solver:1|viewer:1", "L=solver:1,viewer:1", ""]);
+    assert_eq!(world.picture(), "n1 n1 Licenses n1");
+    world.end(1);
+    world.end(2);
+    assert_eq!(world.picture(), "n1 n1");
+}
+
+#[test]
+fn obstacles_are_named_and_hold_up_nobody() {
+    let mut world =
+        World::new("PartitionName=shut Nodes=ALL State=DOWN\nPartitionName=small Nodes=ALL MaxTime=5 MaxNodes=2");
+    world.decide(|decision| decision.node_disconnected(NodeIndex(3)));
+    world.submit(["p=shut", "p=small t=6", "p=small N=3", "p=small n=17", "w=n4", ""]);
+    assert_eq!(
+        world.picture(),
+        "PartitionDown PartitionTimeLimit PartitionNodeLimit PartitionNodeLimit ReqNodeNotAvail n1"
+    );
+    world.decide(|decision| decision.node_registered(NodeIndex(3), NodeReport::default(), &[]));
+    assert!(world.job(5).is_running());
+}
