@@ -35,7 +35,7 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
         if options.keys {
             return Ok(out.write_all(drover_config::key_tables().as_bytes())?);
         }
-        let loaded = read(&options.file.unwrap_or_else(drover_config::default_path)).map_err(Failure::new)?;
+        let loaded = read(&options.file.unwrap_or_else(drover_wire::socket::conf_path)).map_err(Failure::new)?;
         if options.json {
             return Ok(writeln!(out, "{:#}", as_json(&loaded))?);
         }

@@ -19,7 +19,7 @@ mod source;
 mod syntax;
 mod value;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use drover_model::config::Config;
 
@@ -35,11 +35,6 @@ pub use shown::set_user_id;
 pub struct Loaded {
     pub config: Config,
     pub notes: Vec<Note>,
-}
-
-/// `SLURM_CONF`, else where Slurm keeps the file.
-pub fn default_path() -> PathBuf {
-    std::env::var_os("SLURM_CONF").filter(|path| !path.is_empty()).map_or("/etc/slurm/slurm.conf".into(), PathBuf::from)
 }
 
 /// Reads the file and those that it includes. The notes name each setting that does not do what it does in Slurm.
