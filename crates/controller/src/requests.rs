@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use drover_daemon::framed::{self, Writer};
 use drover_daemon::{Answer, answer_until_hang_up};
@@ -11,21 +12,13 @@ use drover_wire::request::{About, Caller, Relayed, Reply, Request};
 
 use crate::controller::{Controller, require_operator};
 
+/// Time for the reply to a shutdown to pass through an agent that is about to be stopped.
+const LAST_REPLY: Duration = Duration::from_millis(100);
+
 impl Answer for Controller {
     async fn answer(self: &Arc<Self>, caller: &Caller, request: Request, replies: &mut Writer) -> io::Result<()> {
-        let stops = matches!(request, Request::Shutdown { .. });
         let reply = self.reply(caller, request, replies).await;
-        let _stop = (stops && reply.is_ok()).then(|| StopWhenDropped(self));
         replies.send(&reply.unwrap_or_else(Reply::Refused)).await
-    }
-}
-
-/// The controller stops after its reply to a shutdown, whether or not the caller is still there for it.
-struct StopWhenDropped<'a>(&'a Controller);
-
-impl Drop for StopWhenDropped<'_> {
-    fn drop(&mut self) {
-        self.0.stop.notify_one();
     }
 }
 
@@ -58,12 +51,18 @@ impl Controller {
             Request::Shutdown { agents } => {
                 require_operator(&self.view(), by, "shut down daemons")?;
                 tracing::info!("stopping, at the request of uid {by} on {:?}", caller.host);
-                if agents {
-                    self.links.shut_down_agents().await;
-                }
+                tokio::spawn(self.clone().shut_down(agents));
                 Ok(Reply::Done)
             }
         }
+    }
+
+    async fn shut_down(self: Arc<Self>, agents: bool) {
+        tokio::time::sleep(LAST_REPLY).await;
+        if agents {
+            self.links.shut_down_agents().await;
+        }
+        self.stop.notify_one();
     }
 
     /// Only the first of the configured controllers runs.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown, symlink};
 use std::os::unix::net;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -90,7 +90,9 @@ impl LocalSocket {
             return Err(io::Error::from(ErrorKind::AddrInUse))
                 .with_context(|| format!("another daemon already answers at {}; stop it first", path.display()));
         }
-        let _ = fs::remove_file(&path);
+        if path.exists() {
+            fs::remove_file(&path).with_context(|| format!("cannot remove the dead socket {}", path.display()))?;
+        }
         let listener = socket::at(&folder, name, net::UnixListener::bind)
             .with_context(|| format!("cannot listen at {}", path.display()))?;
         fs::set_permissions(&path, Permissions::from_mode(0o666))?;
@@ -174,6 +176,10 @@ fn make_folder(spelled: &Path, audience: Audience) -> anyhow::Result<PathBuf> {
     if !is_mine(&beside) && (me.is_root() && create(run, 0o755).is_ok() || access(run, AccessFlags::W_OK).is_ok()) {
         let (folder, alias) = (socket::under_run(&conf), socket::under_run(spelled));
         create(&folder, 0o755).with_context(|| format!("cannot make {}", folder.display()))?;
+        // A controller that was given the run folder must be able to listen beside root's agent.
+        if me.is_root() {
+            lchown(&folder, Some(fs::metadata(run)?.uid()), None)?;
+        }
         // The usual spelling then keeps working when the config is a link that is pointed at a new file.
         if alias != folder && fs::read_link(&alias).ok().as_ref() != Some(&folder) {
             let _ = fs::remove_file(&alias);

@@ -65,7 +65,9 @@ fn a_stranger_is_logged_by_address_and_protocol() {
 #[test]
 fn mail_goes_to_an_address_but_not_to_a_file() {
     let cluster = Cluster::start();
-    let program = cluster.run(r#"printf '#!/bin/sh\necho "$3 $SLURM_JOB_STATE" >>%s/sent\n' "$PWD" >mail; chmod +x mail; echo "$PWD/mail""#);
+    let program = cluster.run(
+        r#"printf '#!/bin/sh\necho "$3 $SLURM_JOB_STATE" >>%s/sent\n' "$PWD" >mail; chmod +x mail; echo "$PWD/mail""#,
+    );
     cluster.configure(&format!("MailProg={program}"));
     cluster.run("for to in ./file me@example.org; do sbatch --wait --mail-type=END --mail-user=$to --wrap true; done");
     cluster.await_output("cat sent", "me@example.org COMPLETED");
