@@ -4,6 +4,7 @@
 //! keep stored records readable.
 
 pub mod allocation;
+pub mod binding;
 pub mod codec;
 pub mod config;
 pub mod dependency;
