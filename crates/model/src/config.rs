@@ -2,6 +2,7 @@
 
 use minicbor::{Decode, Encode};
 
+use crate::mpi::Mpi;
 use crate::node::NodeConfig;
 use crate::partition::{Partition, PreemptMode, ResourceDefaults};
 use crate::shape::Licenses;
@@ -261,6 +262,9 @@ pub struct AgentSettings {
     pub propagate_priority: u8,
     #[n(9)]
     pub tmp_folder: Text,
+    /// `MpiDefault`.
+    #[n(10)]
+    pub mpi: Mpi,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]

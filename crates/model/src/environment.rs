@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::allocation::{Allocation, Share};
 use crate::job::Job;
 use crate::shape::{Dealing, GresRequest, Memory, Per, Shape, Sharing};
-use crate::{IndexSet, Seconds};
+use crate::{IndexSet, Seconds, mpi};
 
 /// The end time that a job without a limit is told.
 const A_YEAR: Seconds = Seconds(365 * 24 * 60 * 60);
@@ -40,8 +40,8 @@ pub fn describes_a_job(name: &[u8]) -> bool {
     match name.strip_prefix(b"SLURM_") {
         Some(rest) => DESCRIBING.iter().any(|start| rest.starts_with(start.as_bytes())),
         None => {
-            let mut others = VISIBLE_DEVICES.iter().chain(&["PMI_FD", "PMI_JOBID", "PMI_RANK", "PMI_SIZE"]);
-            others.any(|other| other.as_bytes() == name)
+            VISIBLE_DEVICES.iter().any(|other| other.as_bytes() == name)
+                || mpi::VARIABLES.iter().any(|start| name.starts_with(start.as_bytes()))
         }
     }
 }

@@ -15,6 +15,7 @@ mod id;
 mod index_set;
 pub mod job;
 pub mod limits;
+pub mod mpi;
 pub mod node;
 pub mod order;
 pub mod parallel;
