@@ -35,6 +35,9 @@ impl Decision<'_> {
         job.payload = like(latest.map(|latest| &latest.payload), payload.into());
         job.needs = like(latest.map(|latest| &latest.needs), job.needs);
         job.owner = like(latest.map(|latest| &latest.owner), job.owner);
+        let spec = job.spec.edit();
+        spec.demand = like(latest.map(|latest| &latest.spec.demand), spec.demand.clone());
+        spec.policy = like(latest.map(|latest| &latest.spec.policy), spec.policy.clone());
         job.spec = like(latest.map(|latest| &latest.spec), job.spec);
         self.emit(Event::Submitted { job: job.into(), token: submission.token });
         self.judge_anew(id, past);

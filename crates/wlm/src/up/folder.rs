@@ -96,13 +96,14 @@ impl Folder {
 
     /// Writes all that the daemons need. The key and the state of an earlier time stay.
     pub fn furnish(&self, slurm_conf: &str) -> io::Result<()> {
-        for renewed in [self.programs(), drover_wire::socket::beside(&self.conf())] {
+        // With a new spool the nodes count as restarted, so the jobs that the last end cut short are requeued.
+        for renewed in [self.programs(), self.path.join("spool"), drover_wire::socket::beside(&self.conf())] {
             if renewed.exists() {
                 fs::remove_dir_all(&renewed)?;
             }
             make_private(&renewed)?;
         }
-        ["log", "spool", "state"].iter().try_for_each(|name| make_private(&self.path.join(name)))?;
+        ["log", "state"].iter().try_for_each(|name| make_private(&self.path.join(name)))?;
         let binary = std::env::current_exe()?;
         for name in crate::SLURM_PROGRAMS.iter().map(|program| program.name).chain(["drover"]) {
             symlink(&binary, self.programs().join(name))?;

@@ -73,6 +73,18 @@ fn waiting_jobs_and_history_outlast_it_in_a_state_folder() {
 }
 
 #[test]
+fn a_job_that_the_end_cut_short_runs_again_next_time() {
+    let state = tempfile::tempdir().unwrap();
+    let options = ["--state", state.path().to_str().unwrap()];
+    let job = format!("[ $SLURM_RESTART_COUNT ] || {{ touch {}/started; sleep 300; }}", options[1]);
+    let cluster = Cluster::with(&options);
+    cluster.run(&format!("sbatch -D / -o /dev/null --wrap '{job}'"));
+    cluster.await_output(&format!("ls {}", options[1]), "drover-cluster\nstarted");
+    drop(cluster);
+    Cluster::with(&options).await_output("sacct -nPXD -j 1 -o state", "NODE_FAIL\nCOMPLETED");
+}
+
+#[test]
 fn a_state_folder_that_others_may_change_is_refused() {
     let state = tempfile::tempdir().unwrap();
     fs::set_permissions(&state, fs::Permissions::from_mode(0o777)).unwrap();
