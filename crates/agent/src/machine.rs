@@ -28,6 +28,7 @@ pub fn report(
         hardware: Hardware { tmp_disk, ..hardware()? },
         devices: devices(conf, &settings.node.name),
         incarnation,
+        port: None,
         booted_at: Timestamp::from(SystemTime::now()) - Seconds(sysinfo()?.uptime().as_secs()),
         agent_started_at: started_at,
         version: drover_model::SLURM_VERSION.into(),

@@ -181,6 +181,9 @@ pub struct NodeReport {
     pub architecture: Text,
     #[n(7)]
     pub system: Text,
+    /// Where it takes the connections of steps.
+    #[n(8)]
+    pub port: Option<u16>,
 }
 
 /// One device file, or one counter, of a generic resource.
