@@ -3,6 +3,7 @@
 //! The agent holds nothing that it could lose: jobs run under supervisors, whose records in the spool folder tell a
 //! restarted agent all that it has to report.
 
+mod checkup;
 mod machine;
 mod plan;
 mod pool;

@@ -11,11 +11,12 @@ use drover_model::{Text, Timestamp};
 use drover_supervisor::Nursery;
 use drover_wire::node::{FromNode, NodeSettings, ToNode};
 use futures_util::FutureExt;
+use tokio::task::JoinSet;
 
-use crate::machine;
 use crate::plan::Site;
 use crate::runs::Runs;
 use crate::spool::Spool;
+use crate::{checkup, machine};
 
 const AFTER_REFUSAL: Duration = Duration::from_secs(1);
 /// Keeps a controller that hangs up at once from being called in a tight loop.
@@ -88,6 +89,7 @@ impl Agent {
     async fn converse(&self, runs: &mut Runs, mut reader: Reader, mut writer: Writer) -> Ending {
         // The writer can be empty while TLS still holds bytes, so only a finished flush clears this.
         let mut unflushed = true;
+        let mut checkups = JoinSet::new();
         loop {
             tokio::select! {
                 biased;
@@ -96,10 +98,17 @@ impl Agent {
                     Err(error) => return Ending::Broken(error.to_string()),
                 },
                 () = runs.follow() => {}
+                Some(Ok(checkup)) = checkups.join_next() => writer.push(&FromNode::Checkup(checkup)),
                 message = reader.receive() => match message {
                     Ok(ToNode::Instruction(instruction)) => runs.obey(instruction),
                     Ok(ToNode::Configure(settings)) => runs.configure(self.site(*settings)),
                     Ok(ToNode::Ping) => writer.push(&FromNode::Vitals(machine::vitals())),
+                    // One at a time, so that a file system that hangs takes only one thread.
+                    Ok(ToNode::Examine) if !checkups.is_empty() => {}
+                    Ok(ToNode::Examine) => {
+                        let (settings, conf) = (runs.site().settings.clone(), self.conf.clone());
+                        checkups.spawn_blocking(move || checkup::examine(&settings, &conf));
+                    }
                     Ok(ToNode::Shutdown) => return Ending::Shutdown,
                     Ok(ToNode::Refused(refusal)) => {
                         tokio::time::sleep(AFTER_REFUSAL).await;

@@ -38,6 +38,9 @@ impl State {
         let whole = |job| Picked { job, tasks: None };
         match &name.tasks {
             _ if name.component.is_some_and(|component| component > 0) => Vec::new(),
+            _ if let Some(attempt) = name.attempt => {
+                self.job(name.id).filter(|job| job.attempt == attempt).map(whole).into_iter().collect()
+            }
             None if self.arrays.contains_key(&name.id) => self.members(name.id).map(whole).collect(),
             None => self.job(name.id).map(whole).into_iter().collect(),
             Some(tasks) => self.tasks_of(name.id, tasks).collect(),

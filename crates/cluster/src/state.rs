@@ -12,6 +12,7 @@ use drover_model::step::Exit;
 use drover_model::{Bytes, Code, Digest, JobId, NodeIndex, Refusal, Shared, Text, Timestamp, Uid};
 use drover_placement::{Layout, Usage};
 use imbl::{OrdMap, Vector};
+use itertools::Itertools;
 use minicbor::{Decode, Encode};
 
 use crate::array::Tally;
@@ -120,6 +121,11 @@ impl State {
 
     pub fn node_named(&self, name: &str) -> Option<&Shared<Node>> {
         self.node(*self.index.node_names.get(name)?).filter(|node| !node.removed)
+    }
+
+    /// By its name, else by a `NodeHostname` that no other node has.
+    pub fn node_called(&self, name: &str) -> Option<&Shared<Node>> {
+        self.node_named(name).or_else(|| self.nodes().filter(|node| *node.config.hostname() == name).exactly_one().ok())
     }
 
     /// What is in use on each node, by index.

@@ -123,7 +123,7 @@ fn how_it_ended(job: &JobRef) -> Option<Refusal> {
     Answer::to(listing, &mut client).ok()?.each_row(last_row).ok()?;
     let [label, state, exit, end] = words.as_slice() else { return None };
     let story = format!("job {label} has left the queue; it ended at {end} as {state}, with exit code {exit}");
-    Some(Code::UnknownJob.because(format_args!("{story} (see sacct -j {job})")))
+    Some(Code::UnknownJob.because(format_args!("{story} (see drover why {job})")))
 }
 
 fn print_help(help: Help, choices: Choices<'_>, output: &mut Output) -> Result<(), Failure> {

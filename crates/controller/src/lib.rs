@@ -6,6 +6,7 @@
 
 mod archiver;
 mod controller;
+mod doctor;
 mod listings;
 mod mail;
 mod nodes;
@@ -17,6 +18,7 @@ mod serve;
 mod start;
 mod submits;
 mod waits;
+mod why;
 mod write_loop;
 
 pub use start::main;

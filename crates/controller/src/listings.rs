@@ -72,8 +72,8 @@ impl Controller {
         let Some(query) = drover_report::archive_query(&scene, listing) else {
             return drover_report::list(&scene, listing, &mut std::iter::empty(), sink);
         };
-        let ids = query.jobs.iter().map(|name| name.id).collect();
-        let selection = Selection { ids, users: query.users, since: Some(query.from), until: Some(query.until) };
+        let (since, until) = (Some(query.from), Some(query.until));
+        let selection = Selection { users: query.users, since, until, ..Selection::of(query.jobs) };
         // History is read and unpacked on one thread while rows are made on this one.
         std::thread::scope(|threads| {
             let (chunks, read) = sync_channel(CHUNKS_AHEAD);

@@ -12,9 +12,10 @@ use drover_model::node::{Node, Vitals};
 use drover_model::run::Instruction;
 use drover_model::{Code, NodeIndex, Refusal, Shared};
 use drover_transport::{Complaints, Peer, Stream};
+use drover_wire::doctor::Checkup;
 use drover_wire::node::{FromNode, NodeSettings, ToNode};
-use itertools::Itertools;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
 use crate::controller::{Controller, lock};
@@ -37,6 +38,7 @@ struct Link {
     peer: Peer,
     orders: UnboundedSender<Order>,
     vitals: Option<Vitals>,
+    examiners: Vec<oneshot::Sender<Checkup>>,
 }
 
 enum Order {
@@ -55,6 +57,20 @@ impl Links {
 
     pub fn vitals(&self, node: NodeIndex) -> Option<Vitals> {
         lock(&self.open).get(&node)?.vitals
+    }
+
+    /// `None` if the node is not connected, or hangs up.
+    pub async fn examine(&self, node: NodeIndex) -> Option<Checkup> {
+        let (examiner, answer) = oneshot::channel();
+        lock(&self.open)
+            .get_mut(&node)
+            .map(|link| {
+                link.examiners.retain(|earlier| !earlier.is_closed());
+                link.examiners.push(examiner);
+                link.orders.send(Order::Send(ToNode::Examine))
+            })?
+            .ok()?;
+        answer.await.ok()
     }
 
     pub fn complain(&self, peer: &Peer, cause: &dyn std::fmt::Display) {
@@ -97,7 +113,7 @@ impl Links {
         }
         self.check_free(node).map_err(|cause| Code::Duplicate.because(cause))?;
         let (orders, receiver) = unbounded_channel();
-        lock(&self.open).insert(node, Link { peer: peer.clone(), orders, vitals: None });
+        lock(&self.open).insert(node, Link { peer: peer.clone(), orders, vitals: None, examiners: Vec::new() });
         Ok(receiver)
     }
 
@@ -108,8 +124,7 @@ impl Links {
 
 /// An agent that was given no name goes by its host's.
 pub fn node_called<'a>(view: &'a State, name: &str) -> Result<&'a Shared<Node>, Refusal> {
-    let by_host = || view.nodes().filter(|node| *node.config.hostname() == name).exactly_one().ok();
-    view.node_named(name).or_else(by_host).ok_or_else(|| unknown(name))
+    view.node_called(name).ok_or_else(|| unknown(name))
 }
 
 fn unknown(name: &str) -> Refusal {
@@ -235,6 +250,11 @@ impl Session<'_> {
             }
             FromNode::Report(_) if !self.registered => return Err(io::Error::other("it reported before registering")),
             FromNode::Report(report) => controller.tell(move |decision| decision.report(index, &report)),
+            FromNode::Checkup(checkup) => {
+                let examiners =
+                    lock(&controller.links.open).get_mut(&index).map(|link| std::mem::take(&mut link.examiners));
+                examiners.into_iter().flatten().for_each(|examiner| _ = examiner.send(checkup.clone()));
+            }
             FromNode::Vitals(vitals) => {
                 lock(&controller.links.open).entry(index).and_modify(|link| link.vitals = Some(vitals));
             }

@@ -33,6 +33,8 @@ impl Controller {
             Request::Config => Ok(Reply::Config(self.shown_config())),
             Request::List(listing) => self.list(by, listing, rows).await.map(done),
             Request::Stored { job, what } => self.stored(by, job, what).await.map(Reply::Stored),
+            Request::Why(topic) => self.why(by, topic).await.map(|story| Reply::Story(story.into())),
+            Request::Doctor => self.doctor(by).await.map(Reply::Findings),
             Request::AwaitEnd(job) => {
                 self.await_end(by, job).await.map(|(outcome, exit)| Reply::Ended { outcome, exit })
             }

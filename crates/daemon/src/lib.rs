@@ -4,6 +4,7 @@
 //! calls [`log::configure`], [`process::PidFile::write`] and [`process::ready`], and then waits on [`Signals`]. One that is not
 //! the controller serves its socket with an [`Uplink`], which also dials a node's stream.
 
+pub mod checks;
 pub mod framed;
 mod local;
 pub mod log;

@@ -17,12 +17,12 @@ use crate::row::{Pointer, Row, Selection};
 use crate::{Error, Result, checked_pages, lock};
 
 /// A release that changes the tables changes this too, and so rebuilds them.
-const LAYOUT: i64 = 1;
+const LAYOUT: i64 = 2;
 const TABLES: &str = "
     CREATE TABLE progress (layout, store, next_sequence, next_block);
     CREATE TABLE runs (
         head INTEGER, task INTEGER, attempt INTEGER, sequence INTEGER, block INTEGER,
-        id INTEGER, user INTEGER, submitted INTEGER, ended INTEGER,
+        id INTEGER, user INTEGER, submitted INTEGER, ended INTEGER, last_task INTEGER,
         PRIMARY KEY (head, task, attempt, sequence)
     ) WITHOUT ROWID;
     CREATE INDEX by_task_id ON runs (id) WHERE id <> head;
@@ -122,11 +122,22 @@ impl Index {
         self.with_connection(|connection| {
             let change = connection.transaction()?;
             {
-                let mut insert = change.prepare_cached("INSERT OR IGNORE INTO runs VALUES (?,?,?,?,?,?,?,?,?)")?;
-                for Row { pointer, id, user, submitted, ended } in rows {
+                let mut insert = change.prepare_cached("INSERT OR IGNORE INTO runs VALUES (?,?,?,?,?,?,?,?,?,?)")?;
+                for Row { pointer, id, last_task, user, submitted, ended } in rows {
                     let (head, task, attempt) = pointer.order;
                     let (sequence, block) = (pointer.sequence as i64, number(pointer.block));
-                    insert.execute((head.0, task, attempt, sequence, block, id.0, user.0, submitted.0, ended.0))?;
+                    insert.execute((
+                        head.0,
+                        task,
+                        attempt,
+                        sequence,
+                        block,
+                        id.0,
+                        user.0,
+                        submitted.0,
+                        ended.0,
+                        last_task,
+                    ))?;
                 }
                 let mut insert = change.prepare_cached("INSERT OR IGNORE INTO blobs VALUES (?,?)")?;
                 for (digest, &block) in blobs {
@@ -177,8 +188,9 @@ fn connect(path: &Path, options: &str) -> Result<Connection> {
 /// Only numbers go into the text. The way to the rows is named, since SQLite has no statistics to choose by, and it
 /// sorts a large answer in temporary files.
 fn query(selection: &Selection, bound: u64) -> String {
-    let Selection { ids, users, since, until } = selection;
+    let Selection { ids, tasks, users, since, until } = selection;
     let mut tests = vec![format!("sequence < {bound}")];
+    tests.extend(tasks.map(|(first, last)| format!("task <= {last} AND last_task >= {first}")));
     tests.extend(since.map(|since| format!("ended >= {}", since.0)));
     tests.extend(until.map(|until| format!("submitted <= {}", until.0)));
     // The plus keeps a column from being looked up by.

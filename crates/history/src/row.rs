@@ -1,5 +1,6 @@
 //! What the index knows of a run, and how runs are picked.
 
+use drover_model::filter::JobRef;
 use drover_model::job::Job;
 use drover_model::{JobId, Timestamp, Uid};
 use drover_store::Place;
@@ -9,6 +10,8 @@ use drover_store::Place;
 pub struct Selection {
     /// Each is a job's own id, or an array's.
     pub ids: Vec<JobId>,
+    /// Stands for a task from the first of these to the second.
+    pub tasks: Option<(u32, u32)>,
     pub users: Vec<Uid>,
     /// Ended at this time or later.
     pub since: Option<Timestamp>,
@@ -32,6 +35,7 @@ pub struct Pointer {
 pub struct Row {
     pub pointer: Pointer,
     pub id: JobId,
+    pub last_task: u32,
     pub user: Uid,
     pub submitted: Timestamp,
     pub ended: Timestamp,
@@ -42,6 +46,7 @@ impl Row {
         Row {
             pointer: Pointer { order: order(job), sequence, block },
             id: job.id,
+            last_task: job.array.as_ref().and_then(|part| part.tasks.last()).unwrap_or(0),
             user: job.owner.uid,
             submitted: job.submitted_at,
             ended: job.end.as_ref().map_or(job.submitted_at, |end| end.at),
@@ -50,9 +55,17 @@ impl Row {
 }
 
 impl Selection {
+    /// The runs that these ids may mean.
+    pub fn of(names: &[JobRef]) -> Selection {
+        let spans = names.iter().map(|name| name.tasks.as_ref().and_then(|tasks| tasks.first().zip(tasks.last())));
+        let tasks = spans.reduce(|a, b| a.zip(b).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)))).flatten();
+        Selection { ids: names.iter().map(|name| name.id).collect(), tasks, ..Selection::default() }
+    }
+
     /// The same test as the index's query.
     pub(crate) fn admits(&self, row: &Row) -> bool {
         (self.ids.is_empty() || self.ids.contains(&row.id) || self.ids.contains(&row.pointer.order.0))
+            && self.tasks.is_none_or(|(first, last)| row.pointer.order.1 <= last && row.last_task >= first)
             && (self.users.is_empty() || self.users.contains(&row.user))
             && self.since.is_none_or(|since| row.ended >= since)
             && self.until.is_none_or(|until| row.submitted <= until)

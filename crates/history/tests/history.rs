@@ -65,11 +65,13 @@ fn listed(history: &History, selection: &Selection, bound: u64) -> Vec<Shared<Jo
 }
 
 fn expected(selection: &Selection, bound: u32) -> Vec<Shared<Job>> {
-    let Selection { ids, users, since, until } = selection;
+    let Selection { ids, tasks, users, since, until } = selection;
     let mut jobs: Vec<_> = (0..bound).map(|number| run(number).job).collect();
     jobs.retain(|job| {
         let named = ids.contains(&job.id) || job.array.as_ref().is_some_and(|part| ids.contains(&part.id));
+        let has_task = |(first, last)| (first..=last).contains(&job.task().unwrap_or(0));
         (ids.is_empty() || named)
+            && tasks.is_none_or(has_task)
             && (users.is_empty() || users.contains(&job.owner.uid))
             && since.is_none_or(|since| job.end.as_ref().unwrap().at >= since)
             && until.is_none_or(|until| job.submitted_at <= until)
@@ -92,11 +94,12 @@ fn any_selection_gives_what_a_plain_list_gives() {
     let history = filled(&Store::open(folder.path()).unwrap());
     let time = || option::of((0..2000i64).prop_map(Timestamp));
     let ids = prop_oneof![Just(vec![]), vec((1..60u32).prop_map(JobId), 1..20)];
-    let selections = (ids, vec((0..5u32).prop_map(Uid), 0..3), time(), time(), 900..=RUNS);
+    let selections =
+        (ids, option::of((0..4u32, 0..20u32)), vec((0..5u32).prop_map(Uid), 0..3), time(), time(), 900..=RUNS);
     let config =
         ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() };
-    let checked = TestRunner::new(config).run(&selections, |(ids, users, since, until, bound)| {
-        let selection = Selection { ids, users, since, until };
+    let checked = TestRunner::new(config).run(&selections, |(ids, tasks, users, since, until, bound)| {
+        let selection = Selection { ids, tasks, users, since, until };
         prop_assert!(listed(&history, &selection, bound.into()) == expected(&selection, bound));
         Ok(())
     });

@@ -5,9 +5,9 @@ use std::fmt;
 use minicbor::{Decode, Encode};
 
 use crate::job::{Job, JobState};
-use crate::{BadValue, IndexSet, JobId, StepId, Text, Uid, hostlist};
+use crate::{BadValue, IndexSet, JobId, RunId, StepId, Text, Uid, hostlist};
 
-/// `7`, `7_3`, `7_[1-4]`, `7+1`, each with `.STEP` or without.
+/// `7`, `7_3`, `7_[1-4]`, `7+1` or a SLUID, each with `.STEP` or without.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct JobRef {
     #[n(0)]
@@ -20,6 +20,9 @@ pub struct JobRef {
     pub component: Option<u32>,
     #[n(3)]
     pub step: Option<StepId>,
+    /// Set by a SLUID, which means one run of one record.
+    #[n(4)]
+    pub attempt: Option<u32>,
 }
 
 impl From<JobId> for JobRef {
@@ -35,6 +38,9 @@ impl JobRef {
             Some((job, step)) => (job, Some(StepId::parse(step).ok_or_else(bad)?)),
             None => (text, None),
         };
+        if let Some(run) = RunId::from_sluid(job) {
+            return Ok(JobRef { attempt: Some(run.attempt), step, ..run.job.into() });
+        }
         let (job, component) = match job.split_once('+') {
             Some((job, component)) => (job, Some(component.parse().map_err(|_| bad())?)),
             None => (job, None),
@@ -43,7 +49,7 @@ impl JobRef {
         // What squeue prints for a throttled array, `7_[1-9%2]`, is pasted back often.
         let tasks = tasks.trim_matches(['[', ']']).split('%').next().filter(|tasks| *tasks != "*");
         let tasks = tasks.map(IndexSet::parse).transpose().map_err(|_| bad())?;
-        Ok(JobRef { id: JobId(id.parse().map_err(|_| bad())?), tasks, component, step })
+        Ok(JobRef { id: JobId(id.parse().map_err(|_| bad())?), tasks, component, step, attempt: None })
     }
 
     /// Splits at commas and blanks outside brackets.
@@ -54,7 +60,10 @@ impl JobRef {
 
 impl fmt::Display for JobRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.id)?;
+        match self.attempt {
+            Some(attempt) => f.write_str(&RunId { job: self.id, attempt }.sluid())?,
+            None => write!(f, "{}", self.id)?,
+        }
         match &self.tasks {
             Some(tasks) if tasks.only().is_some() => write!(f, "_{tasks}")?,
             Some(tasks) => write!(f, "_[{tasks}]")?,

@@ -139,6 +139,9 @@ pub struct Run {
     /// The steps of `srun` that have not ended, among all that `steps` holds.
     #[n(9)]
     pub underway: Vec<StepId>,
+    /// What it last waited for in the queue, if it waited.
+    #[n(10)]
+    pub waited_for: Option<Reason>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -158,6 +161,9 @@ pub struct End {
     /// The job goes back to the queue once its processes are gone.
     #[n(5)]
     pub requeue: Option<Requeue>,
+    /// The node whose failure ended it.
+    #[n(6)]
+    pub failed_node: Option<Text>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
@@ -310,7 +316,7 @@ impl End {
     }
 
     pub fn new(at: Timestamp, outcome: Outcome) -> End {
-        End { at, outcome, reason: Reason::None, by: None, detail: None, requeue: None }
+        End { at, outcome, reason: Reason::None, by: None, detail: None, requeue: None, failed_node: None }
     }
 }
 

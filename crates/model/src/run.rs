@@ -7,7 +7,7 @@ use minicbor::{Decode, Encode};
 use crate::job::{Job, Outcome};
 use crate::parallel::Ticket;
 use crate::step::{Exit, Usage};
-use crate::{Bytes, RunId, Shared, StepId, Text, Timestamp};
+use crate::{Bytes, JobId, RunId, Shared, StepId, Text, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 #[cbor(flat)]
@@ -127,10 +127,19 @@ pub enum Fault {
     OutOfMemory(#[n(0)] Text),
 }
 
+const DIGITS: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
+
 impl RunId {
+    pub fn from_sluid(text: &str) -> Option<RunId> {
+        let digits = text.strip_prefix('s').filter(|digits| digits.len() == 13)?;
+        let number = digits.bytes().try_fold(0u64, |number, digit| {
+            Some(number.checked_mul(32)? | DIGITS.iter().position(|known| known.eq_ignore_ascii_case(&digit))? as u64)
+        })?;
+        Some(RunId { job: JobId((number >> 32) as u32), attempt: number as u32 })
+    }
+
     /// The name that differs from run to run: `s` and 13 digits of Crockford's base 32.
     pub fn sluid(self) -> String {
-        const DIGITS: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
         let number = u64::from(self.job.0) << 32 | u64::from(self.attempt);
         let digits = (0..13).rev().map(move |place| char::from(DIGITS[(number >> (5 * place) & 31) as usize]));
         std::iter::once('s').chain(digits).collect::<String>()

@@ -15,6 +15,7 @@ mod scene;
 mod size;
 pub mod steps;
 mod tres;
+pub mod why;
 
 use answer::Sink;
 use drover_cluster::State;

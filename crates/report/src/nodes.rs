@@ -16,8 +16,9 @@ use group::{Group, Host, Value};
 use grouping::Members;
 pub use partitions::CONFIG_ORDER;
 use rustc_hash::FxHashSet;
+use state::Base;
+pub(crate) use state::NodeState;
 pub use state::StateFilter;
-use state::{Base, NodeState};
 
 use crate::Scene;
 use crate::answer::{self, Sink};

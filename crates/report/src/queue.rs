@@ -19,10 +19,10 @@ pub fn list_jobs(scene: &Scene<'_>, listing: &Listing, query: &QueueQuery, sink:
             return Err(Code::UnknownJob.into());
         }
     }
-    check_nodes(scene, &query.filter)?;
+    let filter = by_node_names(scene, &query.filter)?;
     let context = Context { scene, style: listing.style, window: None };
     let mut rows = Vec::new();
-    for row in select(&context, listing, query, &query.filter) {
+    for row in select(&context, listing, query, &filter) {
         if query.each_partition && row.job.is_pending() {
             let wanted = |name: &&Text| query.filter.partitions.is_empty() || query.filter.partitions.contains(name);
             for partition in row.job.partitions().iter().filter(wanted) {
@@ -44,11 +44,10 @@ pub fn list_jobs(scene: &Scene<'_>, listing: &Listing, query: &QueueQuery, sink:
 }
 
 pub fn list_steps(scene: &Scene<'_>, listing: &Listing, query: &QueueQuery, sink: Sink<'_>) -> Result<(), Refusal> {
-    check_nodes(scene, &query.filter)?;
     let context = Context { scene, style: listing.style, window: None };
     let named = Named::new(&query.filter.jobs);
     // Here names are those of steps.
-    let filter = JobFilter { names: Vec::new(), ..query.filter.clone() };
+    let filter = JobFilter { names: Vec::new(), ..by_node_names(scene, &query.filter)? };
     let names = &query.filter.names;
     let owners: Vec<_> = select(&context, listing, query, &filter).filter(|row| row.job.run.is_some()).collect();
     let mut rows = Vec::new();
@@ -61,9 +60,15 @@ pub fn list_steps(scene: &Scene<'_>, listing: &Listing, query: &QueueQuery, sink
     answer::send(&rows, steps::FIELDS, listing, sink)
 }
 
-fn check_nodes(scene: &Scene<'_>, filter: &JobFilter) -> Result<(), Refusal> {
-    let unknown = filter.nodes.iter().find(|name| scene.state.node_named(name).is_none());
-    unknown.map_or(Ok(()), |name| Err(Code::UnknownNode.because(format_args!("there is no node {name:?}"))))
+/// The filter with the name of its node in place of each `NodeHostname`.
+fn by_node_names(scene: &Scene<'_>, filter: &JobFilter) -> Result<JobFilter, Refusal> {
+    let name = |called: &Text| match scene.state.node_called(called) {
+        Some(node) => Ok(node.config.name.clone()),
+        None => Err(Code::UnknownNode.because(format_args!("there is no node {called:?}"))),
+    };
+    let mut nodes = filter.nodes.iter().map(name).collect::<Result<Vec<_>, _>>()?;
+    nodes.sort_unstable();
+    Ok(JobFilter { nodes, ..filter.clone() })
 }
 
 fn select<'a>(

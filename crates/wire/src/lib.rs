@@ -2,8 +2,10 @@
 
 pub mod cells;
 pub mod client;
+pub mod doctor;
 pub mod frame;
 pub mod listing;
 pub mod node;
 pub mod request;
 pub mod socket;
+pub mod story;

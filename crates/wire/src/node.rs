@@ -6,6 +6,8 @@ use drover_model::run::{Instruction, Report};
 use drover_model::{Refusal, RunId, Text};
 use minicbor::{Decode, Encode};
 
+use crate::doctor::Checkup;
+
 /// The controller speaks first, with `Configure`, since the agent needs it to find its spool folder. The agent
 /// answers with `Register`, and gets no instruction before that.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -24,6 +26,9 @@ pub enum ToNode {
     Refused(#[n(0)] Refusal),
     #[n(4)]
     Shutdown,
+    /// Answered by `Checkup`.
+    #[n(5)]
+    Examine,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -41,6 +46,8 @@ pub enum FromNode {
     Report(#[n(0)] Report),
     #[n(2)]
     Vitals(#[n(0)] Vitals),
+    #[n(3)]
+    Checkup(#[n(0)] Checkup),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]

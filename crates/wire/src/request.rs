@@ -12,7 +12,9 @@ use drover_model::step::Exit;
 use drover_model::{Bytes, Gid, JobId, Refusal, Text, Timestamp, Uid};
 use minicbor::{Decode, Encode};
 
+use crate::doctor::Finding;
 use crate::listing::{Listing, Rows};
+use crate::story::{Story, Topic};
 
 /// Who asks, as the kernel told the daemon that serves the socket.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -76,6 +78,12 @@ pub enum Request {
     /// Answered by `Done` once no step but the batch script runs in the job.
     #[n(12)]
     AwaitSteps(#[n(0)] JobRef),
+    /// Answered by `Story`.
+    #[n(20)]
+    Why(#[n(0)] Topic),
+    /// Answered by `Findings`.
+    #[n(21)]
+    Doctor,
 }
 
 impl Request {
@@ -148,6 +156,11 @@ pub enum Reply {
         #[n(1)]
         exit: Exit,
     },
+    #[n(20)]
+    Story(#[n(0)] Box<Story>),
+    /// The worst first.
+    #[n(21)]
+    Findings(#[n(0)] Vec<Finding>),
 }
 
 #[derive(Clone, Debug, Encode, Decode)]

@@ -36,6 +36,12 @@ const SLURM_PROGRAMS: &[Program] = &[
 /// Those without a description are started only by Drover itself.
 const OWN_PROGRAMS: &[Program] = &[
     Program { name: "up", about: "start a personal cluster and open a shell on it", main: up::main },
+    Program {
+        name: "why",
+        about: "say why a job waits or failed, or why a node is out",
+        main: drover_commands::why::main,
+    },
+    Program { name: "doctor", about: "check a live cluster for trouble", main: drover_commands::doctor::main },
     Program { name: "check", about: "say what a slurm.conf describes and does", main: drover_commands::check::main },
     Program { name: "supervisor", about: "", main: drover_supervisor::main },
     Program { name: up::keeper::NAME, about: "", main: up::keeper::main },

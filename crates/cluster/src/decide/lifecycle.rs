@@ -13,6 +13,7 @@ use crate::{Change, Effect, Event, due};
 
 /// A run that ends sooner than this counts towards backing off.
 const SHORT_RUN: Seconds = Seconds(10);
+const NOTABLE_WAIT: Seconds = Seconds(1);
 const FREE_REQUEUES: u32 = 3;
 const LONGEST_BACK_OFF: u64 = 120;
 
@@ -22,6 +23,8 @@ impl Decision<'_> {
     pub fn start(&mut self, id: JobId, allocation: Allocation, time_limit: TimeLimit) -> Option<JobId> {
         let waiting = self.job(id).filter(|job| job.is_pending() && job.eligible_at.is_some())?;
         let priority = self.priority(waiting, self.now);
+        let waited = waiting.eligible_at.is_some_and(|since| since + NOTABLE_WAIT <= self.now);
+        let waited_for = waited.then(|| self.outlook.reason(waiting));
         let batch = waiting.spec.policy.kind == JobKind::Batch;
         let id = match waiting.array.as_ref().and_then(|part| part.tasks.first()) {
             Some(task) => self.part(id, task.into()),
@@ -29,7 +32,7 @@ impl Decision<'_> {
         };
         let overtime = self.partition(&allocation.partition).and_then(|partition| partition.over_time_limit);
         let overtime = overtime.unwrap_or(self.config.jobs.over_time_limit);
-        let mut run = Run { started_at: self.now, priority, overtime, ..Run::default() };
+        let mut run = Run { started_at: self.now, priority, overtime, waited_for, ..Run::default() };
         if let Some(step) = batch_step(&allocation, self.now).filter(|_| batch) {
             run.occupied = step.shares.iter().map(|share| share.node).collect();
             run.steps.insert(step.id, step.into());

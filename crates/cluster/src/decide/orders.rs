@@ -4,6 +4,7 @@ use drover_model::filter::JobRef;
 use drover_model::job::{End, Happening, Hold, Job, Outcome, Requeue, Run};
 use drover_model::order::{JobAction, JobOrder, JobRefusal};
 use drover_model::parallel::Stop;
+use drover_model::reason::Reason;
 use drover_model::run::{Instruction, Reach};
 use drover_model::spec::JobKind;
 use drover_model::step::Step;
@@ -89,7 +90,8 @@ impl Decision<'_> {
         if job.end.as_ref().is_some_and(|end| end.requeue.is_none()) {
             return Err(Code::JobDone.into());
         }
-        self.end(job.id, End { by: Some(by), ..End::new(self.now, Outcome::Cancelled) });
+        let reason = if job.is_pending() { self.reason(job, self.now) } else { Reason::None };
+        self.end(job.id, End { by: Some(by), reason, ..End::new(self.now, Outcome::Cancelled) });
         Ok(())
     }
 

@@ -43,7 +43,10 @@ impl Decision<'_> {
         }
         // The node's clock may be off, but a step cannot end before it starts or in the future.
         let at = report.at.min(self.now).max(step.started_at);
-        let own = self.own_end(job, report, at);
+        let mut own = self.own_end(job, report, at);
+        if own.outcome == Outcome::NodeFail {
+            own.failed_node = self.node(node).map(|node| node.config.name.clone());
+        }
         let (outcome, by) = match &job.end {
             Some(end) if own.outcome != Outcome::OutOfMemory => (Outcome::Cancelled, end.by),
             _ => (own.outcome, None),
@@ -88,7 +91,7 @@ impl Decision<'_> {
         } else {
             (listed(&settings.requeue_exit) || outcome == Outcome::NodeFail && may_requeue(job)).then(Requeue::default)
         };
-        End { at, outcome, reason, by: None, detail: detail.cloned(), requeue }
+        End { reason, detail: detail.cloned(), requeue, ..End::new(at, outcome) }
     }
 
     /// Brings a node that has just registered up to date. `remembers` says that it has lost no run that it was sent.
@@ -139,10 +142,8 @@ impl Decision<'_> {
             let name = self.node(node).map(|node| node.config.name.clone()).unwrap_or_default();
             let detail = Some(format!("node {name} {what}").into());
             let requeue = may_requeue(job).then(Requeue::default);
-            self.end(
-                job.id,
-                End { reason: Reason::NodeDown, detail, requeue, ..End::new(self.now, Outcome::NodeFail) },
-            );
+            let end = End::new(self.now, Outcome::NodeFail);
+            self.end(job.id, End { reason: Reason::NodeDown, detail, requeue, failed_node: Some(name), ..end });
         }
         if self.occupant(node, job.run_id()).is_some() {
             self.clear(job.id, node);

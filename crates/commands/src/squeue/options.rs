@@ -108,5 +108,11 @@ fn steps(settings: &mut Settings, list: Option<&Value>) -> Result<(), BadValue> 
 }
 
 fn nodes(settings: &mut Settings, list: &Value) -> Result<(), BadValue> {
-    set(&mut settings.query.filter.nodes, job_listing::node_names(list)?)
+    let host = nix::unistd::gethostname().unwrap_or_default();
+    let here = Text::from(host.to_string_lossy().split('.').next().unwrap_or_default());
+    let names = job_listing::node_names(list)?.into_iter();
+    set(
+        &mut settings.query.filter.nodes,
+        names.map(|name| if name == "localhost" { here.clone() } else { name }).collect(),
+    )
 }

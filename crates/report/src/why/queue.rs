@@ -1,0 +1,101 @@
+//! A job that only other jobs or absent nodes hold back: what it lacks, whom it waits for, and until when.
+
+use std::collections::BTreeMap;
+
+use drover_cluster::{Planned, State};
+use drover_model::job::Job;
+use drover_model::reason::Reason;
+use drover_model::{Seconds, Shared, hostlist};
+use drover_wire::phrase;
+use drover_wire::story::{Phrase, Story};
+use itertools::Itertools;
+
+use super::supply::Supply;
+use super::words::{abridged, count, limit, list, span};
+use crate::Scene;
+
+/// The plan books a job behind one without a time limit as if that ran for at least this long.
+const NO_ESTIMATE: Seconds = Seconds(364 * 86_400);
+
+/// Completes "Job 7 ...".
+pub fn judge(scene: &Scene<'_>, job: &Job, reason: Reason, story: &mut Story) -> Phrase {
+    let supply = Supply::of(scene.state, job);
+    story.fact("Needs", format!("{} (time limit: {})", supply.needs(), limit(job.time_limit)));
+    story.fact("Free now", supply.free());
+    let absent = supply.absent.first().and_then(|&node| scene.state.node(node));
+    let absent_list = abridged(scene.state.layout().host_list(supply.absent.iter().copied()));
+    if let Some(node) = absent {
+        story.fact("Out of service", format!("{absent_list} (drover why {})", node.config.name));
+    }
+    let plan = scene.state.planned(job);
+    let cause = match (reason, supply.shortage()) {
+        (Reason::ReqNodeNotAvail, _) => format!("waits for nodes that are out of service: {absent_list}"),
+        (Reason::Licenses, _) => licenses(scene, job, story),
+        (Reason::Resources, Some(shortage)) => format!("is first in line, and waits for {shortage}"),
+        (Reason::Resources, None) => "is first in line, and waits for enough room on the same nodes".into(),
+        (Reason::Priority, Some(shortage)) => format!("waits behind jobs of higher priority, and for {shortage}"),
+        (Reason::Priority, None) => "waits behind jobs of higher priority, which it would delay".into(),
+        (other, _) => format!("waits with the reason {}", other.name()),
+    };
+    phrase![cause, plan.map(|plan| expectation(scene, job, &plan, story))]
+}
+
+fn expectation(scene: &Scene<'_>, job: &Job, plan: &Planned, story: &mut Story) -> Phrase {
+    let (running, ahead) = predecessors(scene.state, job, plan);
+    let state_of = [("Waits for", running, "running"), ("Ahead of it", ahead, "pending")];
+    for (label, jobs, state) in state_of.into_iter().filter(|(_, jobs, _)| !jobs.is_empty()) {
+        story.fact(label, named(scene, &jobs, state));
+    }
+    let wait = plan.start.since(scene.now);
+    if wait >= NO_ESTIMATE {
+        return ". There is no telling when it starts, since a job before it has no time limit".into();
+    }
+    story.figure("expected_start", plan.start.max(scene.now));
+    story.figure("expected_nodes", &*plan.node_list);
+    let place = format!(" (in {}) on {}", span(wait), abridged(&plan.node_list));
+    phrase![". It is expected to start by ", plan.start.max(scene.now), place]
+}
+
+/// The jobs that run on its planned nodes and end by its start, and those that are planned there before it.
+fn predecessors<'a>(state: &'a State, job: &Job, plan: &Planned) -> (Vec<&'a Shared<Job>>, Vec<&'a Shared<Job>>) {
+    let names = |list: &str| hostlist::expand(list).unwrap_or_default();
+    let own: Vec<String> = names(&plan.node_list).into_iter().sorted().collect();
+    let nodes = own.iter().filter_map(|name| state.layout().find(name));
+    let ends_first = |other: &&Shared<Job>| match other.expires_at() {
+        Some(end) => other.end.is_some() || end.seconds() <= plan.start.seconds(),
+        None => plan.start.since(job.submitted_at) >= NO_ESTIMATE,
+    };
+    let running = nodes.flat_map(|node| state.jobs_on(node)).filter(ends_first);
+    let running = running.sorted_by_key(|other| (other.expires_at(), other.id)).dedup_by(|a, b| a.id == b.id);
+    let mut shares_a_node = BTreeMap::new();
+    let earlier = state.outlook().plans.iter().filter(|(_, other)| {
+        let shares = || names(&other.node_list).iter().any(|name| own.binary_search(name).is_ok());
+        other.start < plan.start && *shares_a_node.entry(&other.node_list).or_insert_with(shares)
+    });
+    let ahead = earlier.sorted_by_key(|(_, other)| other.start).filter_map(|(id, _)| state.job(*id));
+    (running.collect(), ahead.filter(|other| other.is_pending()).collect())
+}
+
+/// The jobs that the caller may not see are only counted.
+fn named(scene: &Scene<'_>, jobs: &[&Shared<Job>], state: &str) -> String {
+    let seen = jobs.iter().filter(|job| scene.may_see(job));
+    let seen = list(seen.map(|job| format!("{} ({})", abridged(job.label()), job.owner.user)));
+    let all = count(jobs.iter().map(|job| job.count()).sum::<u64>(), &format!("{state} job"));
+    if seen.is_empty() { all } else { format!("{all}: {seen}") }
+}
+
+fn licenses(scene: &Scene<'_>, job: &Job, story: &mut Story) -> String {
+    let (state, wanted) = (scene.state, job.spec.demand.shape.licenses.iter().flat_map(|request| &request.wanted));
+    let short = wanted.clone().filter_map(|license| {
+        let total = state.config().licenses.iter().find(|known| known.name == license.name).map_or(0, |it| it.count);
+        let free = total.saturating_sub(state.licenses_in_use(&license.name));
+        let (name, needed) = (&license.name, license.count);
+        (free < needed).then(|| format!("it needs {needed} of {name}, and {free} of {total} are free"))
+    });
+    let holds = |other: &&Shared<Job>| {
+        let mut held = other.allocation().into_iter().flat_map(|given| &given.licenses);
+        held.any(|held| wanted.clone().any(|license| license.name == held.name))
+    };
+    story.fact("Licenses", phrase!["held by ", named(scene, &state.holding().filter(holds).collect_vec(), "running")]);
+    format!("waits for licenses: {}", list(short))
+}
