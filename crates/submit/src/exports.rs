@@ -50,7 +50,7 @@ impl Exports {
     }
 
     /// The environment in its stored form. `own` is what the command adds, which nothing overrides.
-    pub fn environment(&self, inherited: &[(OsString, OsString)], own: &[(&str, &[u8])]) -> Result<Bytes, Failure> {
+    pub fn environment(&self, inherited: &[(OsString, OsString)], own: &[(&str, Bytes)]) -> Result<Bytes, Failure> {
         let inherited = inherited.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes()));
         let nested = inherited.clone().any(|(name, _)| name == b"SLURM_JOB_ID");
         let stale = |name: &[u8]| nested && (describes_a_job(name) || name == b"SLURM_TRES_BIND");
@@ -65,7 +65,7 @@ impl Exports {
         if !list.is_empty() {
             variables.insert(b"SLURM_EXPORT_ENV", &list);
         }
-        variables.extend(own.iter().map(|(name, value)| (name.as_bytes(), *value)));
+        variables.extend(own.iter().map(|(name, value)| (name.as_bytes(), &**value)));
 
         let size: usize = variables.iter().map(|(name, value)| name.len() + value.len() + 2).sum();
         if size > limits::ENVIRONMENT_BYTES {

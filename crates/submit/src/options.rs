@@ -6,6 +6,7 @@
 mod job;
 mod process;
 mod resources;
+mod shell;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -26,7 +27,7 @@ use crate::exports::Exports;
 
 type Row = Opt<Settings>;
 
-pub const TABLES: &[&[Row]] = &[job::ROWS, resources::ROWS, process::ROWS, steps::ROWS, unsupported::ROWS];
+pub const TABLES: &[&[Row]] = &[job::ROWS, resources::ROWS, process::ROWS, steps::ROWS, shell::ROWS, unsupported::ROWS];
 
 /// Slurm's exit status for most mistakes in an option.
 pub const BAD_OPTION: u8 = 255;
@@ -50,7 +51,7 @@ pub struct Settings {
     pub name: Option<Text>,
     pub shape: Shape,
     demand: Demand,
-    policy: Policy,
+    pub policy: Policy,
     pub process: Process,
     labels: Labels,
     hint: Option<Hint>,
@@ -69,6 +70,9 @@ pub struct Settings {
     pub verbose: bool,
     pub test_only: bool,
     pub wait: bool,
+    /// `--immediate`, in seconds.
+    pub immediate: Option<u32>,
+    pub shell: shell::Shell,
 }
 
 impl Settings {

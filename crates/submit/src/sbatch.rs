@@ -6,18 +6,17 @@ mod outcome;
 mod script;
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 
-use bstr::ByteSlice;
 use directives::Directives;
-use drover_commands::options::{Command, Given, Scanned};
+use drover_commands::options::{Command, Scanned};
 use drover_commands::program::{self, Failure, Output};
-use drover_model::Bytes;
 use drover_model::order::Submission;
 use drover_model::spec::JobSpec;
 use script::Script;
 
+use crate::allocation::with_chosen_status;
+use crate::components::{self, Inherited};
 use crate::options::{BAD_OPTION, Settings, TABLES};
 use crate::submitter;
 
@@ -40,25 +39,23 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
 }
 
 fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
-    let inherited: Vec<_> = std::env::vars_os().collect();
-    let (settings, submission) = prepare(arguments, &inherited).map_err(outcome::with_chosen_status)?;
+    let inherited = Inherited(std::env::vars_os().collect());
+    let (settings, submission) = prepare(arguments, &inherited).map_err(with_chosen_status)?;
     outcome::submit(submission, &settings, output)
 }
 
-fn prepare(arguments: Vec<OsString>, inherited: &[(OsString, OsString)]) -> Result<(Settings, Submission), Failure> {
-    let submit_line = submit_line(&arguments);
+fn prepare(arguments: Vec<OsString>, inherited: &Inherited) -> Result<(Settings, Submission), Failure> {
+    let submit_line = components::submit_line("sbatch", &arguments);
     let Scanned { options, operands } = SBATCH.scan(arguments).map_err(|failure| failure.status(BAD_OPTION))?;
     if operands.first().is_some_and(|operand| operand == ":") {
         return Err(Failure::new(NO_HETEROGENEOUS_JOBS));
     }
-    let mut variables =
-        SBATCH.variables(|wanted| inherited.iter().find_map(|(name, value)| (name == wanted).then(|| value.clone())));
-    variables.retain(|variable| options.iter().all(|option| option.long() != variable.long()));
+    let variables = inherited.options(&SBATCH, &options);
 
     let mut early = Settings::default();
     let mut script_options = variables.iter().chain(&options).filter(|option| SCRIPT_OPTIONS.contains(&option.long()));
     script_options.try_for_each(|option| early.apply_one(option))?;
-    let here = std::env::current_dir().map_err(|error| Failure::new(error).context("the current folder is gone"))?;
+    let here = submitter::here()?;
     let script = match (&early.wrap, operands.first()) {
         (Some(command), None) => Script::wrapping(command),
         (Some(_), Some(_)) => return Err(Failure::new("Script arguments not permitted with --wrap option")),
@@ -67,22 +64,12 @@ fn prepare(arguments: Vec<OsString>, inherited: &[(OsString, OsString)]) -> Resu
     };
     let directives = Directives::read(&script, early.ignore_pbs)?;
 
-    let mut settings = Settings::default();
-    let sources = [&directives.native, &directives.foreign, &variables, &options];
-    sources.iter().try_for_each(|source| settings.apply(source))?;
+    let mut settings = components::settings(&[&directives.native, &directives.foreign, &variables, &options])?;
     settings.settle()?;
-    if settings.verbose {
-        sources.into_iter().flatten().for_each(show);
-    }
-
-    let work_dir = settings.work_dir.as_ref().map_or_else(|| here.clone(), |folder| here.join(folder));
-    settings.process.work_dir = work_dir.as_os_str().into();
     settings.process.login_environment |= settings.exports.needs_login();
-    submitter::describe(&mut settings.process);
-    let host = nix::unistd::gethostname().unwrap_or_default();
-    let mut own = vec![("SLURM_SUBMIT_DIR", here.as_os_str().as_bytes()), ("SLURM_SUBMIT_HOST", host.as_bytes())];
-    own.extend(settings.variables.iter().map(|(name, value)| (*name, value.as_bytes())));
-    settings.submission.environment = Some(settings.exports.environment(inherited, &own)?);
+    submitter::describe(&mut settings)?;
+    let own = submitter::variables(&settings, &here);
+    settings.submission.environment = Some(settings.exports.environment(&inherited.0, &own)?);
     settings.submission.script = Some(script.text.into());
     settings.submission.hints = script.hints.into_iter().chain(directives.hints).map(Into::into).collect();
 
@@ -92,25 +79,6 @@ fn prepare(arguments: Vec<OsString>, inherited: &[(OsString, OsString)]) -> Resu
     Ok((settings, submission))
 }
 
-fn show(option: &Given<Settings>) {
-    let value = option.value().map(|value| format!("={}", &**value)).unwrap_or_default();
-    program::say(format_args!("--{}{value} ({})", option.long(), option.origin.as_deref().unwrap_or("command line")));
-}
-
-/// Quotes the arguments whose bounds would otherwise be lost.
-fn submit_line(arguments: &[OsString]) -> Bytes {
-    let mut line = b"sbatch".to_vec();
-    for argument in arguments.iter().map(|argument| argument.as_bytes()) {
-        line.push(b' ');
-        if argument.is_empty() || argument.find_byteset(b" \t\n'\"").is_some() {
-            line.extend([b"'", &argument.replace("'", r"'\''")[..], b"'"].concat());
-        } else {
-            line.extend(argument);
-        }
-    }
-    line.into()
-}
-
 #[cfg(test)]
 mod tests {
     use drover_model::TimeLimit;
@@ -118,7 +86,7 @@ mod tests {
     use super::*;
 
     fn prepared(arguments: &[&str], variables: &[(&str, &str)]) -> Result<Submission, Failure> {
-        let inherited: Vec<_> = variables.iter().map(|(name, value)| (name.into(), value.into())).collect();
+        let inherited = Inherited(variables.iter().map(|(name, value)| (name.into(), value.into())).collect());
         prepare(arguments.iter().map(Into::into).collect(), &inherited).map(|(_, submission)| submission)
     }
 

@@ -1,12 +1,11 @@
-//! The steps of `srun`, from their grant to the last node's report, and the end of an interactive job.
+//! The steps of `srun`, from their grant to the last node's report.
 
 use drover_model::allocation::Allocation;
 use drover_model::filter::JobRef;
-use drover_model::job::{End, Job, Outcome, Run};
+use drover_model::job::{Job, Outcome, Run};
 use drover_model::parallel::{Parallel, StepKey, StepRequest, Stop, Ticket, Underway};
 use drover_model::run::Instruction;
-use drover_model::spec::JobKind;
-use drover_model::step::{Exit, Step, StepEnd};
+use drover_model::step::{Step, StepEnd};
 use drover_model::{Code, IndexSet, JobId, NodeIndex, Refusal, Shared, StepId, Uid, codec, limits};
 
 use super::Decision;
@@ -30,6 +29,11 @@ impl State {
 }
 
 impl Decision<'_> {
+    /// Starts a step that has a part in each of some components of a job.
+    pub fn start_parts(&mut self, parts: &[StepRequest], key: StepKey, by: Uid) -> Result<Vec<(JobId, StepId)>, Refusal> {
+        parts.iter().map(|part| self.start_step(part, key, by)).collect()
+    }
+
     /// `key` is fresh and random. After `Code::NodesBusy` or `Code::JobSuspended`, it is worth asking again when the job
     /// has changed.
     pub fn start_step(&mut self, request: &StepRequest, key: StepKey, by: Uid) -> Result<(JobId, StepId), Refusal> {
@@ -139,30 +143,7 @@ impl Decision<'_> {
             }
         };
         self.change(job.id, Change::StepEnded(step.id, Box::new(end.clone())));
-        self.effect(Effect::StepEnded(job.id));
+        self.effect(Effect::Progressed(job.id));
         Some(end)
-    }
-
-    /// The maker of an interactive job gives it back, with how its command ended.
-    pub fn relinquish(&mut self, id: JobId, exit: Exit, by: Uid) -> Result<(), Refusal> {
-        let job = self.current(id).ok_or(Code::UnknownJob)?;
-        self.require_owner(&job, by)?;
-        if job.spec.policy.kind == JobKind::Batch {
-            return Err(Code::BadRequest.because(format!("job {id} is a batch job")));
-        }
-        if job.is_pending() {
-            self.end(id, End { by: Some(by), ..End::new(self.now, Outcome::Cancelled) });
-        } else if job.end.is_none() {
-            self.change(id, Change::Exited(exit));
-            self.end(id, End::by_exit(self.now, exit));
-        }
-        Ok(())
-    }
-
-    /// The maker of an interactive job is gone without a word.
-    pub fn abandon(&mut self, id: JobId, why: &str) {
-        if self.job(id).is_some_and(|job| job.end.is_none() && job.spec.policy.kind != JobKind::Batch) {
-            self.end(id, End { detail: Some(why.into()), ..End::new(self.now, Outcome::Cancelled) });
-        }
     }
 }

@@ -12,6 +12,7 @@ use drover_model::{Code, JobId, Refusal, Text};
 use drover_wire::client::Client;
 use drover_wire::request::{Reply, Request};
 
+use crate::allocation::with_chosen_status;
 use crate::options::Settings;
 
 /// A full queue is tried again after 1, 2, 3 and up to this many seconds, two minutes in all.
@@ -50,14 +51,6 @@ pub fn submit(submission: Submission, settings: &Settings, output: &mut Output) 
     }
     output.flush()?;
     wait(client, id)
-}
-
-/// `SLURM_EXIT_ERROR` lets a script tell a failure of the command from one of the job.
-pub fn with_chosen_status(failure: Failure) -> Failure {
-    match std::env::var("SLURM_EXIT_ERROR").ok().and_then(|status| status.parse().ok()) {
-        Some(status @ 1..) => failure.status(status),
-        _ => failure,
-    }
 }
 
 fn send(submission: Submission, settings: &Settings) -> Result<(Client, Option<Text>, Reply), Failure> {

@@ -1,0 +1,177 @@
+//! Grants interactive jobs and steps. A caller that must wait is a parked task, which a commit wakes.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+
+use drover_cluster::{Decision, State};
+use drover_model::filter::JobRef;
+use drover_model::job::{Job, Run};
+use drover_model::order::Submission;
+use drover_model::parallel::{StepKey, StepRequest};
+use drover_model::shape::Shape;
+use drover_model::step::Step;
+use drover_model::{Code, JobId, Refusal, Shared, StepId, Uid};
+use drover_wire::interactive::{Address, Call, Grant, StepGrant};
+use drover_wire::request::{Caller, Reply};
+use tokio::sync::mpsc;
+
+use crate::controller::{Controller, lock};
+
+/// Steps that wait for the same resources stand in one line, so that the end of a step is followed by one try for each
+/// line and not for each of them.
+#[derive(Default)]
+pub struct Lines(Mutex<HashMap<(JobId, Shape, bool, u32), Weak<Line>>>);
+
+type Line = tokio::sync::Mutex<()>;
+
+impl Lines {
+    fn of(&self, job: JobId, step: &StepRequest) -> Arc<Line> {
+        let mut lines = lock(&self.0);
+        if lines.len() == lines.capacity() {
+            lines.retain(|_, line| line.strong_count() > 0);
+        }
+        let known = lines.entry((job, step.shape.clone(), step.exact, step.relative)).or_default();
+        let line = known.upgrade().unwrap_or_default();
+        *known = Arc::downgrade(&line);
+        line
+    }
+}
+
+impl Controller {
+    pub async fn interact(self: &Arc<Self>, caller: &Caller, call: Call) -> Result<Reply, Refusal> {
+        let by = caller.uid;
+        match call {
+            Call::Allocate { submission, steps, immediate } => {
+                self.allocate(caller, submission.into(), steps, immediate).await
+            }
+            Call::AwaitStart { job, steps } => {
+                self.hold_until(job, by, |job| (!job.is_pending()).then_some(())).await?;
+                let key = new_key()?;
+                self.decide(move |decision| hand_over(decision, job, &steps, key, by)).await.map(granted)
+            }
+            Call::Hold(job) => {
+                let ended = |job: &Job| Some(Reply::Ended { outcome: job.end.as_ref()?.outcome, exit: job.exit });
+                self.hold_until(job, by, ended).await
+            }
+            Call::Relinquish(job, exit) => {
+                self.decide(move |decision| decision.relinquish(job, exit, by)).await.map(|()| Reply::Done)
+            }
+            Call::Gone(job) => {
+                let why = format!("its salloc or srun, pid {} on {}, died", caller.pid, caller.host);
+                self.decide(move |decision| {
+                    decision.require_owner(decision.job(job).ok_or(Code::UnknownJob)?, by)?;
+                    decision.abandon(job, &why);
+                    Ok(Reply::Done)
+                })
+                .await
+            }
+            Call::Start { parts, wait: false } => self.start_step(parts.into(), by).await.map(granted),
+            Call::Start { parts, wait: true } => self.start_step_in_turn(parts.into(), by).await.map(granted),
+            Call::Find(name) => find(&self.view(), &name, by).map(granted),
+        }
+    }
+
+    /// The submit, the start and the step share one commit.
+    async fn allocate(
+        self: &Arc<Self>,
+        caller: &Caller,
+        submission: Arc<Submission>,
+        steps: Vec<StepRequest>,
+        immediate: bool,
+    ) -> Result<Reply, Refusal> {
+        let (controller, by, key, steps) = (self.clone(), caller.uid, new_key()?, Arc::<[_]>::from(steps));
+        let (sender, mut outcome) = mpsc::unbounded_channel();
+        let follow_up = move |id| {
+            let (sender, steps) = (sender.clone(), steps.clone());
+            controller.after_scheduling(Box::new(move |decision| {
+                let outcome = match decision.job(id).is_some_and(|job| job.is_pending()) {
+                    true if immediate => Err(decision.withdraw(id)),
+                    true => Ok(None),
+                    false => hand_over(decision, id, &steps, key, by).map(Some),
+                };
+                Some(Box::new(move || _ = sender.send(outcome)))
+            }));
+        };
+        let accepted = self.submit_and(caller, submission, follow_up).await?;
+        let grant = outcome.recv().await.ok_or_else(|| Code::Unreachable.because("the controller is stopping"))??;
+        Ok(grant.map_or(Reply::Accepted(accepted), granted))
+    }
+
+    async fn start_step(&self, parts: Arc<[StepRequest]>, by: Uid) -> Result<Grant, Refusal> {
+        self.store.room().map_err(|error| Code::Storage.because(error))?;
+        let key = new_key()?;
+        self.decide(move |decision| {
+            let started = decision.start_parts(&parts, key, by)?;
+            Ok(grant(decision, started.iter().map(|(job, _)| *job), &started))
+        })
+        .await
+    }
+
+    async fn start_step_in_turn(&self, parts: Arc<[StepRequest]>, by: Uid) -> Result<Grant, Refusal> {
+        let first = parts.first().ok_or(Code::BadRequest)?;
+        let line = self.lines.of(self.view().running_job(&first.job, by)?.id, first);
+        let _turn = if first.origin.overlap { None } else { Some(line.lock().await) };
+        loop {
+            // Subscribed before the try, since a step may end between the try and its answer.
+            let news_of = |part: &StepRequest| Ok(Box::pin(self.waiters.news_of(self.view().running_job(&part.job, by)?.id)));
+            let news = parts.iter().map(news_of).collect::<Result<Vec<_>, Refusal>>()?;
+            match self.start_step(parts.clone(), by).await {
+                Err(Refusal { code: Code::NodesBusy | Code::JobSuspended, .. }) => {
+                    futures_util::future::select_all(news).await;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+fn granted(grant: Grant) -> Reply {
+    Reply::Granted(Box::new(grant))
+}
+
+fn new_key() -> Result<StepKey, Refusal> {
+    let mut key = StepKey::default();
+    aws_lc_rs::rand::fill(&mut key.0).map_err(|_| Code::QueueFull.because("the system gives no random bytes"))?;
+    Ok(key)
+}
+
+fn hand_over(decision: &mut Decision, id: JobId, steps: &[StepRequest], key: StepKey, by: Uid) -> Result<Grant, Refusal> {
+    let started = decision.hand_over(id, steps, key, by)?;
+    Ok(grant(decision, [id].into_iter(), &started))
+}
+
+fn find(state: &State, name: &JobRef, by: Uid) -> Result<Grant, Refusal> {
+    let job = state.running_job(name, by)?;
+    let batch = job.run.iter().filter_map(|run| run.steps.get(&StepId::Batch));
+    let running = job.run.iter().flat_map(|run| run.running_steps()).chain(batch);
+    let named = running.filter(|step| step.end.is_none() && name.step.is_none_or(|id| id == step.id));
+    let steps: Vec<_> = named.map(|step| (job.id, step.id)).collect();
+    if steps.is_empty() && name.step.is_some() {
+        return Err(Code::UnknownJob.because(format!("no step {name} is running")));
+    }
+    Ok(grant(state, [job.id].into_iter(), &steps))
+}
+
+fn grant(state: &State, jobs: impl Iterator<Item = JobId>, steps: &[(JobId, StepId)]) -> Grant {
+    let outline = |id| {
+        let job = state.job(id)?;
+        let run = Run { steps: Default::default(), underway: Vec::new(), ..job.run.as_deref()?.clone() };
+        Some(Job { dependency: job.dependency.clone(), ..job.outline(run) })
+    };
+    let step = |&(job, id): &(JobId, StepId)| {
+        let step: &Shared<Step> = state.job(job)?.run.as_ref()?.steps.get(&id)?;
+        Some(StepGrant { job, step: step.clone(), nodes: addresses(state, step) })
+    };
+    Grant {
+        cluster: state.config().cluster_name.clone(),
+        settings: state.config().steps.clone(),
+        jobs: jobs.filter_map(outline).collect(),
+        steps: steps.iter().filter_map(step).collect(),
+    }
+}
+
+fn addresses(state: &State, step: &Step) -> Vec<Address> {
+    let nodes = step.shares.iter().filter_map(|share| state.node(share.node));
+    let port = state.config().agents.port;
+    nodes.map(|node| Address { host: node.config.address().clone(), port: node.config.port.unwrap_or(port) }).collect()
+}

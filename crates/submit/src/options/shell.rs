@@ -1,0 +1,39 @@
+//! Options for how `salloc` waits and how it treats its command.
+
+use drover_commands::options::Argument::Optional;
+use drover_commands::values;
+
+use super::{Row, set};
+
+#[derive(Default)]
+pub struct Shell {
+    /// `--no-shell`.
+    pub none: bool,
+    pub bell: Option<bool>,
+    /// `--kill-command`, with its signal if one was named.
+    pub kill: Option<Option<i32>>,
+}
+
+pub const ROWS: &[Row] = &[
+    Row::optional("immediate", "SECONDS", "give up unless the resources are free now, or this soon", |job, seconds| {
+        set(&mut job.immediate, Some(seconds.map_or(Ok(1), |seconds| seconds.number())?).filter(|seconds| *seconds > 0))
+    })
+    .short('I')
+    .only("salloc srun")
+    .env("*_IMMEDIATE"),
+    Row::flag("no-shell", "run no command, and leave the job to srun --jobid", |job| job.shell.none = true)
+        .only("salloc"),
+    Row::flag("bell", "ring the terminal's bell at the start", |job| job.shell.bell = Some(true))
+        .only("salloc")
+        .env("*_BELL"),
+    Row::flag("no-bell", "do not ring it, however long the wait", |job| job.shell.bell = Some(false))
+        .only("salloc")
+        .env("*_NO_BELL"),
+    Row::optional("kill-command", "SIGNAL", "signal the command if the job is revoked", |job, signal| {
+        set(&mut job.shell.kill, Some(signal.map(|signal| values::signal(signal)).transpose()?))
+    })
+    .short('K')
+    .only("salloc")
+    .env("*_KILL_CMD"),
+    Row::refused("x11", Optional("all|first|last"), "use ssh -X to a node of the job").only("salloc srun"),
+];
