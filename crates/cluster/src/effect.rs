@@ -11,8 +11,9 @@ pub enum Effect {
     Mail(Box<Mail>),
     /// [`crate::State::result`] now has an answer for this job or array.
     Finished(JobId),
-    /// One of the job's steps has ended.
-    StepEnded(JobId),
+    /// Something that `salloc` or `srun` may wait for has happened to the job: its start, its end, a step's end or a
+    /// resumption.
+    Progressed(JobId),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -12,6 +12,8 @@ use drover_model::{Code, Refusal, Timestamp, Uid};
 use drover_store::Store;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 
+use crate::holders::Holders;
+use crate::interactive::Lines;
 use crate::listings::Turns;
 use crate::nodes::Links;
 use crate::waits::Waiters;
@@ -31,11 +33,15 @@ pub struct Controller {
     /// Holds every write that was acknowledged, and none that has not committed.
     pub views: watch::Sender<Arc<State>>,
     pub inbox: mpsc::UnboundedSender<Input>,
+    /// Inputs of the decision that is being made, for once the scheduler has run.
+    pub sequels: Mutex<Vec<Input>>,
     /// Why writes are refused, while the log is closed.
     pub outage: Mutex<Option<Refusal>>,
     pub users: Directory,
     pub links: Links,
     pub waiters: Waiters,
+    pub holders: Holders,
+    pub lines: Lines,
     pub listings: Turns,
     /// Held from reading the config file to logging it, so that an older reading never lands last.
     pub reconfiguring: tokio::sync::Mutex<()>,
@@ -70,6 +76,11 @@ impl Controller {
             decide(decision);
             None
         }));
+    }
+
+    /// For an input, to go on within the same commit when the scheduler has had its turn.
+    pub fn after_scheduling(&self, sequel: Input) {
+        lock(&self.sequels).push(sequel);
     }
 
     pub fn outage(&self) -> Option<Refusal> {

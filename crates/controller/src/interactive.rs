@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 use drover_cluster::{Decision, State};
 use drover_model::filter::JobRef;
 use drover_model::job::{Job, Run};
+use drover_model::node::Node;
 use drover_model::order::Submission;
 use drover_model::parallel::{StepKey, StepRequest};
 use drover_model::shape::Shape;
@@ -20,8 +21,10 @@ use crate::controller::{Controller, lock};
 /// Steps that wait for the same resources stand in one line, so that the end of a step is followed by one try for each
 /// line and not for each of them.
 #[derive(Default)]
-pub struct Lines(Mutex<HashMap<(JobId, Shape, bool, u32), Weak<Line>>>);
+pub struct Lines(Mutex<HashMap<Wish, Weak<Line>>>);
 
+/// The job, and the shape, `exact` and `relative` of the step.
+type Wish = (JobId, Shape, bool, u32);
 type Line = tokio::sync::Mutex<()>;
 
 impl Lines {
@@ -113,7 +116,8 @@ impl Controller {
         let _turn = if first.origin.overlap { None } else { Some(line.lock().await) };
         loop {
             // Subscribed before the try, since a step may end between the try and its answer.
-            let news_of = |part: &StepRequest| Ok(Box::pin(self.waiters.news_of(self.view().running_job(&part.job, by)?.id)));
+            let news_of =
+                |part: &StepRequest| Ok(Box::pin(self.waiters.news_of(self.view().running_job(&part.job, by)?.id)));
             let news = parts.iter().map(news_of).collect::<Result<Vec<_>, Refusal>>()?;
             match self.start_step(parts.clone(), by).await {
                 Err(Refusal { code: Code::NodesBusy | Code::JobSuspended, .. }) => {
@@ -135,7 +139,13 @@ fn new_key() -> Result<StepKey, Refusal> {
     Ok(key)
 }
 
-fn hand_over(decision: &mut Decision, id: JobId, steps: &[StepRequest], key: StepKey, by: Uid) -> Result<Grant, Refusal> {
+fn hand_over(
+    decision: &mut Decision,
+    id: JobId,
+    steps: &[StepRequest],
+    key: StepKey,
+    by: Uid,
+) -> Result<Grant, Refusal> {
     let started = decision.hand_over(id, steps, key, by)?;
     Ok(grant(decision, [id].into_iter(), &started))
 }
@@ -172,6 +182,6 @@ fn grant(state: &State, jobs: impl Iterator<Item = JobId>, steps: &[(JobId, Step
 
 fn addresses(state: &State, step: &Step) -> Vec<Address> {
     let nodes = step.shares.iter().filter_map(|share| state.node(share.node));
-    let port = state.config().agents.port;
-    nodes.map(|node| Address { host: node.config.address().clone(), port: node.config.port.unwrap_or(port) }).collect()
+    let port = |node: &Node| node.report.as_ref().and_then(|report| report.port).unwrap_or(state.config().agents.port);
+    nodes.map(|node| Address { host: node.config.address().clone(), port: port(node) }).collect()
 }

@@ -7,6 +7,8 @@
 mod archiver;
 mod controller;
 mod doctor;
+mod holders;
+mod interactive;
 mod listings;
 mod mail;
 mod nodes;

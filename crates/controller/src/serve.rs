@@ -16,7 +16,7 @@ use tokio::sync::{mpsc, watch};
 
 use crate::controller::{Controller, now};
 use crate::write_loop::WriteLoop;
-use crate::{archiver, nodes, records, requests};
+use crate::{archiver, holders, nodes, records, requests};
 
 /// The name under which the store keeps the certificate authority's key.
 const AUTHORITY: &str = "authority";
@@ -64,6 +64,9 @@ pub async fn serve(started: Started) -> anyhow::Result<()> {
         users: Default::default(),
         links: Default::default(),
         waiters: Default::default(),
+        holders: Default::default(),
+        lines: Default::default(),
+        sequels: Default::default(),
         listings: Default::default(),
         reconfiguring: Default::default(),
         stop: Default::default(),
@@ -95,6 +98,7 @@ async fn open_doors(controller: Arc<Controller>, started: Started) -> anyhow::Re
             Service::Relay => tokio::spawn(requests::serve_relay(linked.clone(), peer, stream)),
         };
     }));
+    tokio::spawn(holders::watch(controller.clone()));
     let Contact { cluster_name, port, .. } = &controller.contact;
     let (version, jobs) = (env!("CARGO_PKG_VERSION"), controller.view().jobs().len());
     tracing::info!("Drover {version} controls cluster {cluster_name} on port {port}, with {jobs} job records");

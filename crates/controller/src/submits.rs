@@ -4,17 +4,27 @@ use std::sync::Arc;
 
 use drover_model::order::{Accepted, JobAction, JobChange, JobOrder, JobRefusal, Submission};
 use drover_model::spec::Owner;
-use drover_model::{Code, Refusal, Shared, Uid};
+use drover_model::{Code, JobId, Refusal, Shared, Uid};
 use drover_wire::request::{Caller, Estimate};
 
 use crate::controller::{Controller, aside, now};
 
 impl Controller {
     pub async fn submit(&self, caller: &Caller, submission: Arc<Submission>) -> Result<Accepted, Refusal> {
+        self.submit_and(caller, submission, |_| ()).await
+    }
+
+    /// `follow_up` runs within the decision that accepts the job.
+    pub async fn submit_and(
+        &self,
+        caller: &Caller,
+        submission: Arc<Submission>,
+        follow_up: impl Fn(JobId) + Clone + Send + Sync + 'static,
+    ) -> Result<Accepted, Refusal> {
         self.store.room().map_err(|error| Code::Storage.because(error))?;
         let (owner, by, asked) = (self.owner(caller, &submission).await?, caller.uid, submission.clone());
         let accepted = self.decide_with_past(asked.dependency.as_slice(), move |decision, past| {
-            decision.submit(&submission, owner.clone(), by, past)
+            decision.submit(&submission, owner.clone(), by, past).inspect(|accepted| follow_up(accepted.id))
         });
         accepted.await.inspect(|accepted| tracing::debug!("job {} submitted by uid {by}", accepted.id))
     }

@@ -26,7 +26,7 @@ impl Waiters {
     }
 
     /// Views are published on this same thread, so none comes between a caller's look at one and this call.
-    fn news_of(&self, job: JobId) -> impl Future<Output = ()> + use<> {
+    pub fn news_of(&self, job: JobId) -> impl Future<Output = ()> + use<> {
         let mut news = lock(&self.0).entry(job).or_default().subscribe();
         async move { _ = news.changed().await }
     }

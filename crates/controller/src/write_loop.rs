@@ -74,15 +74,15 @@ impl WriteLoop {
             decision.links_dropped();
             None
         })];
-        term.decide(&mut inputs);
+        term.decide(&mut inputs, &self.controller);
         loop {
             self.release(term);
             tokio::select! {
                 biased;
                 committed = commits.next() => term.committed = committed?,
                 () = self.controller.stop.notified() => return Ok(()),
-                _ = self.inbox.recv_many(&mut inputs, INPUTS_PER_BATCH) => term.decide(&mut inputs),
-                () = sleep_until(term.next_due()) => term.decide(&mut inputs),
+                _ = self.inbox.recv_many(&mut inputs, INPUTS_PER_BATCH) => term.decide(&mut inputs, &self.controller),
+                () = sleep_until(term.next_due()) => term.decide(&mut inputs, &self.controller),
             }
         }
     }
@@ -96,7 +96,7 @@ impl WriteLoop {
                 match effect {
                     Effect::Instruct(node, instruction) => controller.links.instruct(node, instruction),
                     Effect::Mail(mail) => self.mailer.send(&view, &mail),
-                    Effect::Finished(job) | Effect::StepEnded(job) => controller.waiters.wake(job),
+                    Effect::Finished(job) | Effect::Progressed(job) => controller.waiters.wake(job),
                 }
             }
             batch.releases.into_iter().for_each(|release| release());
@@ -140,14 +140,18 @@ impl WriteLoop {
 }
 
 impl Term {
-    fn decide(&mut self, inputs: &mut Vec<Input>) {
+    fn decide(&mut self, inputs: &mut Vec<Input>, controller: &Controller) {
         let mut decision = Decision::new(&mut self.state, now());
-        let releases = inputs.drain(..).filter_map(|input| input(&mut decision)).collect();
+        let mut releases = Vec::new();
         loop {
+            releases.extend(inputs.drain(..).filter_map(|input| input(&mut decision)));
             decision.settle();
             self.scheduler.run(&mut decision);
             if decision.is_settled() {
-                break;
+                inputs.append(&mut lock(&controller.sequels));
+                if inputs.is_empty() {
+                    break;
+                }
             }
         }
         let Decided { events, effects } = decision.finish();

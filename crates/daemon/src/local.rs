@@ -14,6 +14,7 @@ use drover_model::{Code, Gid, Refusal, Uid, limits};
 use drover_transport::Complaints;
 use drover_wire::request::{Caller, Reply, Request};
 use drover_wire::socket;
+use futures_util::FutureExt;
 use nix::unistd::{AccessFlags, access, geteuid};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Semaphore;
@@ -160,7 +161,16 @@ async fn converse(
         let room = budget.acquire_many(length as u32).await;
         let request: Request = connection.0.receive().await?;
         let _room = (!request.waits()).then_some(room);
-        answer_until_hang_up(service, caller, request, connection).await?;
+        let last_words = request.last_words();
+        let answered = answer_until_hang_up(service, caller, request, connection).await;
+        // An answer also fails when a relay loses the controller, and the caller then comes back.
+        if answered.is_err()
+            && let Some(last_words) = last_words
+            && connection.0.hang_up().now_or_never().is_some()
+        {
+            service.answer(caller, last_words, &mut Writer::new(tokio::io::sink())).await?;
+        }
+        answered?;
     }
 }
 

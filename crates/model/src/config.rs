@@ -37,6 +37,8 @@ pub struct Config {
     /// Every key with its value in force, as `scontrol show config` prints them.
     #[n(11)]
     pub shown: Vec<(Text, Text)>,
+    #[n(12)]
+    pub steps: StepSettings,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
@@ -234,6 +236,28 @@ pub struct AccountingSettings {
     /// `AccountingStorageTRES` beyond the built-in ones, such as `gres/gpu` and `license/solver`.
     #[n(2)]
     pub tracked: Vec<Text>,
+}
+
+/// The part that `srun` and `salloc` get with each grant.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct StepSettings {
+    /// `LaunchParameters=use_interactive_step`.
+    #[n(0)]
+    pub interactive_step: bool,
+    #[n(1)]
+    pub interactive_options: Text,
+    /// `SrunProlog`.
+    #[n(2)]
+    pub prolog: Option<Text>,
+    #[n(3)]
+    pub epilog: Option<Text>,
+    #[n(4)]
+    pub kill_on_bad_exit: bool,
+    /// `WaitTime`; zero is for ever.
+    #[n(5)]
+    pub wait: Seconds,
+    #[n(6)]
+    pub inactive_limit: Seconds,
 }
 
 /// The part that is pushed to every node.

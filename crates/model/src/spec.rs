@@ -92,6 +92,9 @@ pub enum JobKind {
     /// Made by `salloc` or `srun`: it has no script, and lasts until its maker gives it back.
     #[n(1)]
     Interactive,
+    /// Made by `salloc --no-shell`: once it has started, it outlives its maker.
+    #[n(2)]
+    Unattended,
 }
 
 /// `--signal`: a signal some time before the time limit.

@@ -38,7 +38,8 @@ impl GaveUp {
         match self {
             GaveUp::TimedOut => GaveUp::Refused(Code::NodesBusy.into()).into_failure(context),
             GaveUp::Refused(refusal) => {
-                let variable = if refusal.code == Code::NodesBusy { "SLURM_EXIT_IMMEDIATE" } else { "SLURM_EXIT_ERROR" };
+                let variable =
+                    if refusal.code == Code::NodesBusy { "SLURM_EXIT_IMMEDIATE" } else { "SLURM_EXIT_ERROR" };
                 with_status_of(variable, Failure::from(refusal).context(context))
             }
             GaveUp::Signalled(signal) => Failure::silent(SIGNALLED + signal as u8),
@@ -96,10 +97,11 @@ pub fn obtain(
         clusters::check(&mut Client::connect().map_err(GaveUp::Refused)?, list).map_err(GaveUp::Broken)?;
     }
     let (immediate, deadline) = (settings.immediate == Some(1), settings.deadline());
-    let accepted = match call(Call::Allocate { submission: submission.into(), steps: steps.clone(), immediate }, signals, None)? {
-        Reply::Accepted(accepted) => accepted,
-        reply => return granted(reply),
-    };
+    let accepted =
+        match call(Call::Allocate { submission: submission.into(), steps: steps.clone(), immediate }, signals, None)? {
+            Reply::Accepted(accepted) => accepted,
+            reply => return granted(reply),
+        };
     let job = accepted.id;
     queued(job);
     settings.inform(format_args!("job {job} queued and waiting for resources"));

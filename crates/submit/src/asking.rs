@@ -42,7 +42,9 @@ pub fn ask(call: Call) -> Result<Reply, Refusal> {
     let request = Request::Step(Box::new(call));
     loop {
         match Client::connect().and_then(|mut client| client.call(&request)) {
-            Err(Refusal { code: Code::Unreachable, .. }) if request.waits() => std::thread::sleep(Duration::from_secs(1)),
+            Err(Refusal { code: Code::Unreachable, .. }) if request.waits() => {
+                std::thread::sleep(Duration::from_secs(1))
+            }
             answer => return answer,
         }
     }

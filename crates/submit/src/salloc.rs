@@ -15,11 +15,11 @@ use bstr::ByteSlice;
 use child::Child;
 use drover_commands::options::Command;
 use drover_commands::program::{self, Failure, Output};
+use drover_model::JobId;
 use drover_model::environment::Variables;
 use drover_model::job::{Outcome, variables};
 use drover_model::spec::{JobKind, JobSpec};
 use drover_model::step::Exit;
-use drover_model::JobId;
 use drover_wire::interactive::{Call, Grant};
 use drover_wire::request::Reply;
 use nix::sys::signal::Signal::{self, *};
@@ -62,14 +62,11 @@ fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
     }
     let here = submitter::describe(&mut settings)?;
     let operands = scanned.operands;
-    let (kind, name) = match operands.first().and_then(|program| Path::new(program).file_name()) {
-        _ if settings.shell.none => (JobKind::Unattended, "no-shell".into()),
-        Some(program) => (JobKind::Interactive, program.to_string_lossy()),
-        None => (JobKind::Interactive, "interactive".into()),
-    };
+    let (kind, name) =
+        if settings.shell.none { (JobKind::Unattended, "no-shell") } else { (JobKind::Interactive, "interactive") };
     settings.policy.kind = kind;
     let command = operands.first().map(|program| program.as_os_str().into());
-    let spec = JobSpec { name: (*name).into(), command, submit_line, ..JobSpec::default() };
+    let spec = JobSpec { name: name.into(), command, submit_line, ..JobSpec::default() };
     let submission = settings.take_submission(spec);
 
     let (signals, began) = (Signals::catch(&CAUGHT)?, Instant::now());
@@ -89,7 +86,8 @@ fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
     let ended = command_for(&operands, &grant, &settings, &inherited, &here).and_then(|command| {
         let program = command.get_program().display().to_string();
         let child = Child::spawn(command, &signals);
-        let child = child.map_err(|error| Failure::new(format_args!("Unable to exec command \"{program}\": {error}")))?;
+        let child =
+            child.map_err(|error| Failure::new(format_args!("Unable to exec command \"{program}\": {error}")))?;
         watch(&child, job, holding, &settings, &signals)
     });
     let (exit, revoked) = ended.as_ref().map_or((Exit { code: 1, signal: 0 }, false), |ended| *ended);

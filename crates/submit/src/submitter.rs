@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use drover_commands::program::Failure;
 use drover_model::Bytes;
-use drover_wire::socket::CONF_VARIABLE;
 use drover_model::spec::{Resource, ResourceLimit};
+use drover_wire::socket::CONF_VARIABLE;
 use nix::libc;
 use nix::sys::resource::{Resource as Kernel, getrlimit};
 use nix::sys::stat::{Mode, umask};

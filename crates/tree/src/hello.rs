@@ -1,7 +1,8 @@
 //! The first bytes on a node's port, which tell its agent the step that the caller wants.
 
 use drover_model::parallel::StepKey;
-use drover_model::{RunId, StepId, Text, codec};
+use drover_model::{RunId, StepId, codec};
+pub use drover_wire::interactive::Address;
 use minicbor::{Decode, Encode};
 
 /// Its last byte counts the versions of the protocol.
@@ -27,16 +28,6 @@ pub struct Pass {
     pub hello: Hello,
     #[n(1)]
     pub key: StepKey,
-}
-
-/// Where a node's agent listens.
-#[derive(Clone, Debug, Default, Encode, Decode)]
-pub struct Address {
-    /// A name or an IP address.
-    #[n(0)]
-    pub host: Text,
-    #[n(1)]
-    pub port: u16,
 }
 
 impl Hello {

@@ -95,8 +95,10 @@ pub struct StepGrant {
     pub nodes: Vec<Address>,
 }
 
-#[derive(Clone, Debug, Encode, Decode)]
+/// Where a node's agent listens.
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Address {
+    /// A name or an IP address.
     #[n(0)]
     pub host: Text,
     #[n(1)]

@@ -4,6 +4,7 @@ pub mod cells;
 pub mod client;
 pub mod doctor;
 pub mod frame;
+pub mod interactive;
 pub mod listing;
 pub mod node;
 pub mod request;

@@ -13,6 +13,7 @@ use drover_model::{Bytes, Gid, JobId, Refusal, Text, Timestamp, Uid};
 use minicbor::{Decode, Encode};
 
 use crate::doctor::Finding;
+use crate::interactive::{Call, Grant};
 use crate::listing::{Listing, Rows};
 use crate::story::{Story, Topic};
 
@@ -84,12 +85,24 @@ pub enum Request {
     /// Answered by `Findings`.
     #[n(21)]
     Doctor,
+    #[n(22)]
+    Step(#[n(0)] Box<Call>),
 }
 
 impl Request {
     /// Whether the answer comes only when something happens, however long that takes.
     pub fn waits(&self) -> bool {
-        matches!(self, Request::AwaitEnd(_) | Request::AwaitSteps(_))
+        match self {
+            Request::AwaitEnd(_) | Request::AwaitSteps(_) => true,
+            Request::Step(call) => call.waits(),
+            _ => false,
+        }
+    }
+
+    /// What the controller is to hear if the caller hangs up before the answer.
+    pub fn last_words(&self) -> Option<Request> {
+        let Request::Step(call) = self else { return None };
+        call.held().map(|job| Request::Step(Box::new(Call::Gone(job))))
     }
 
     /// Whether it may be sent again when nobody knows if it arrived.
@@ -161,6 +174,8 @@ pub enum Reply {
     /// The worst first.
     #[n(21)]
     Findings(#[n(0)] Vec<Finding>),
+    #[n(22)]
+    Granted(#[n(0)] Box<Grant>),
 }
 
 #[derive(Clone, Debug, Encode, Decode)]

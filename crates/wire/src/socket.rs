@@ -16,12 +16,16 @@ pub const RUN_FOLDER: &str = "/run/drover";
 /// The name of a controller's socket. Any other socket in the folder is a relay's.
 pub const CONTROLLER: &str = "controller";
 
+/// Repeats `SLURM_CONF` inside a job, where some tools take away every variable that starts with `SLURM_`.
+pub const CONF_VARIABLE: &str = "DROVER_CONF";
+
 /// The size of `sun_path`, less its closing zero.
 const LONGEST_ADDRESS: usize = 107;
 
 /// The file that `SLURM_CONF` names.
 pub fn conf_path() -> PathBuf {
-    std::env::var_os("SLURM_CONF").filter(|path| !path.is_empty()).map_or_else(|| DEFAULT_CONF.into(), PathBuf::from)
+    let named = |variable| std::env::var_os(variable).filter(|path| !path.is_empty());
+    named("SLURM_CONF").or_else(|| named(CONF_VARIABLE)).map_or_else(|| DEFAULT_CONF.into(), PathBuf::from)
 }
 
 /// The one spelling that all spellings of the file share.

@@ -18,6 +18,7 @@ struct Program {
 /// The programs that stand in for Slurm's. A link of that name runs one too.
 const SLURM_PROGRAMS: &[Program] = &[
     Program { name: "sbatch", about: "submit a batch script", main: drover_submit::sbatch::main },
+    Program { name: "salloc", about: "get resources and run a command or a shell", main: drover_submit::salloc::main },
     Program { name: "swait", about: "wait for a job's steps to end", main: drover_submit::swait::main },
     Program { name: "sinfo", about: "show nodes and partitions", main: drover_commands::sinfo::main },
     Program {

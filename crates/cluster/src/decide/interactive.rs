@@ -32,7 +32,7 @@ impl Decision<'_> {
 
     /// Takes back a job that was to start at once or not at all, and says why it did not.
     pub fn withdraw(&mut self, id: JobId) -> Refusal {
-        let reason = self.job(id).map(|job| self.reason(job, self.now)).unwrap_or_default();
+        let reason = self.job(id).map(|job| self.reason(job, self.now).name()).unwrap_or_default();
         let why = format!("it could not start at once ({reason}), which --immediate asks for");
         self.abandon(id, &why);
         Code::NodesBusy.because(why)

@@ -41,9 +41,16 @@ impl Decision<'_> {
         self.change(id, Change::Started { run: Box::new(run), time_limit });
         let job = self.current(id)?;
         self.launch(&job);
+        self.tell_maker(&job);
         self.mail(&job, MailEvent::Begin);
         self.news.push_back(job);
         Some(id)
+    }
+
+    fn tell_maker(&mut self, job: &Job) {
+        if job.spec.policy.kind != JobKind::Batch {
+            self.effect(Effect::Progressed(job.id));
+        }
     }
 
     pub(super) fn launch(&mut self, job: &Shared<Job>) {
@@ -79,6 +86,7 @@ impl Decision<'_> {
         }
         self.change(id, Change::Ended(Box::new(end)));
         let Some(job) = self.current(id) else { return };
+        self.tell_maker(&job);
         for &node in job.run.iter().flat_map(|run| &run.occupied).filter(|&&node| Some(node) != ending) {
             self.instruct(node, Instruction::Finish { run: job.run_id(), outcome });
         }

@@ -2,6 +2,7 @@
 
 mod configure;
 mod dependency;
+mod interactive;
 mod lifecycle;
 mod mail;
 mod nodes;

@@ -12,7 +12,7 @@ use drover_model::{Code, IndexSet, JobId, Refusal, Shared, StepId, Uid};
 
 use super::lifecycle::may_requeue;
 use super::{Decision, Past};
-use crate::{Change, Picked};
+use crate::{Change, Effect, Picked};
 
 const SIGKILL: i32 = 9;
 
@@ -171,6 +171,7 @@ impl Decision<'_> {
         };
         self.change(job.id, change);
         self.instruct_all(job, &instruction);
+        self.effect(Effect::Progressed(job.id));
         self.note(job.id, Some(by), what);
         Ok(())
     }

@@ -47,7 +47,13 @@ impl Decision<'_> {
         if own.outcome == Outcome::NodeFail {
             own.failed_node = self.node(node).map(|node| node.config.name.clone());
         }
-        let (outcome, by) = match &job.end {
+        // The end of the script or of `salloc` may overtake the report of the last step that it waited for.
+        let overtaken = |end: &End| {
+            report.step != StepId::Batch
+                && matches!(end.outcome, Outcome::Completed | Outcome::Failed)
+                && report.exit.signal == 0
+        };
+        let (outcome, by) = match job.end.as_ref().filter(|end| !overtaken(end)) {
             Some(end) if own.outcome != Outcome::OutOfMemory => (Outcome::Cancelled, end.by),
             _ => (own.outcome, None),
         };

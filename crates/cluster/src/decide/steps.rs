@@ -30,7 +30,12 @@ impl State {
 
 impl Decision<'_> {
     /// Starts a step that has a part in each of some components of a job.
-    pub fn start_parts(&mut self, parts: &[StepRequest], key: StepKey, by: Uid) -> Result<Vec<(JobId, StepId)>, Refusal> {
+    pub fn start_parts(
+        &mut self,
+        parts: &[StepRequest],
+        key: StepKey,
+        by: Uid,
+    ) -> Result<Vec<(JobId, StepId)>, Refusal> {
         parts.iter().map(|part| self.start_step(part, key, by)).collect()
     }
 

@@ -74,7 +74,8 @@ pub static GATHER_TYPES: Rows =
 pub static LAUNCH: Rows = &[
     not_yet("batch_step_set_cpu_freq interactive_step_set_cpu_freq", FREQUENCY),
     not_yet("cray_net_exclusive lustre_no_flush mpir_use_nodeaddr srun_exclusive_allocation", STEPS),
-    not_yet("test_exec use_interactive_step", STEPS),
+    no_effect("test_exec", "the nodes say so when a program cannot be run"),
+    works("use_interactive_step", |c, _| put(&mut c.steps.interactive_step, true)),
     not_yet("enable_nss_slurm disable_send_gids", "hosts without a user directory"),
     not_yet("slurmstepd_memlock slurmstepd_memlock_all", "locking the supervisor in memory"),
     not_yet("ulimit_pam_adopt", PAM),
