@@ -29,6 +29,7 @@ pub fn report(
         devices: devices(conf, &settings.node.name),
         incarnation,
         port: None,
+        containment: Default::default(),
         booted_at: Timestamp::from(SystemTime::now()) - Seconds(sysinfo()?.uptime().as_secs()),
         agent_started_at: started_at,
         version: drover_model::SLURM_VERSION.into(),

@@ -2,6 +2,7 @@
 
 use minicbor::{Decode, Encode};
 
+use crate::containment::ContainmentSettings;
 use crate::mpi::Mpi;
 use crate::node::NodeConfig;
 use crate::partition::{Partition, PreemptMode, ResourceDefaults};
@@ -289,6 +290,8 @@ pub struct AgentSettings {
     /// `MpiDefault`.
     #[n(10)]
     pub mpi: Mpi,
+    #[n(11)]
+    pub containment: ContainmentSettings,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]

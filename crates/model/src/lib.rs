@@ -7,6 +7,7 @@ pub mod allocation;
 pub mod binding;
 pub mod codec;
 pub mod config;
+pub mod containment;
 pub mod dependency;
 pub mod environment;
 pub mod filter;

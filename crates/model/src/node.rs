@@ -2,6 +2,7 @@
 
 use minicbor::{Decode, Encode};
 
+use crate::containment::Containment;
 use crate::{IndexSet, Mebibytes, NodeIndex, Shared, Text, Timestamp, Uid};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
@@ -184,6 +185,8 @@ pub struct NodeReport {
     /// Where it takes the connections of steps.
     #[n(8)]
     pub port: Option<u16>,
+    #[n(9)]
+    pub containment: Containment,
 }
 
 /// One device file, or one counter, of a generic resource.

@@ -92,6 +92,18 @@ pub struct Usage {
     pub written_bytes: Spread,
     #[n(8)]
     pub major_faults: Spread,
+    /// Only for a step that was seen on a GPU.
+    #[n(9)]
+    pub gpu: Option<Box<GpuUsage>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct GpuUsage {
+    #[n(0)]
+    pub peak_bytes: Spread,
+    /// The mean over a task's life, where 100 is one whole GPU.
+    #[n(1)]
+    pub percent: Spread,
 }
 
 /// One figure over the tasks of a step.
@@ -144,6 +156,13 @@ impl Usage {
             read_bytes: self.read_bytes.merge(other.read_bytes),
             written_bytes: self.written_bytes.merge(other.written_bytes),
             major_faults: self.major_faults.merge(other.major_faults),
+            gpu: match (self.gpu, other.gpu) {
+                (Some(own), Some(other)) => Some(Box::new(GpuUsage {
+                    peak_bytes: own.peak_bytes.merge(other.peak_bytes),
+                    percent: own.percent.merge(other.percent),
+                })),
+                (own, other) => own.or(other),
+            },
         }
     }
 }

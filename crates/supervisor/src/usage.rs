@@ -37,6 +37,7 @@ impl Used {
             read_bytes: only(self.read_bytes),
             written_bytes: only(self.written_bytes),
             major_faults: only(self.major_faults),
+            gpu: None,
         }
     }
 }
