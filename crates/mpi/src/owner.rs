@@ -1,0 +1,66 @@
+//! Who is at the other end of a loopback connection, as the kernel's `sock_diag(7)` tells it.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+
+use nix::libc;
+use nix::sys::socket::{AddressFamily, SockFlag, SockProtocol, SockType, socket};
+use nix::unistd::Uid;
+
+const SOCK_DIAG_BY_FAMILY: u16 = 20;
+const ESTABLISHED: u8 = 1;
+/// A `nlmsghdr` and an `inet_diag_req_v2`.
+const QUESTION_BYTES: u32 = 72;
+/// Places in the answer, which is a `nlmsghdr` and an `inet_diag_msg`.
+const KIND: usize = 4;
+const STATE: usize = 17;
+const UID: usize = 80;
+
+/// `None` if that end is closed, since the kernel then forgets whose it was.
+pub fn of_peer(stream: &TcpStream) -> io::Result<Option<Uid>> {
+    let (Ok(SocketAddr::V4(theirs)), Ok(SocketAddr::V4(ours))) = (stream.peer_addr(), stream.local_addr()) else {
+        return Ok(None);
+    };
+    let (no_interface, no_cookie, all_states) = ([0; 4], [0xff; 8], [0xff; 4]);
+    let question: [&[u8]; _] = [
+        &QUESTION_BYTES.to_ne_bytes(),
+        &SOCK_DIAG_BY_FAMILY.to_ne_bytes(),
+        &(libc::NLM_F_REQUEST as u16).to_ne_bytes(),
+        &[0; 8],
+        &[libc::AF_INET as u8, libc::IPPROTO_TCP as u8, 0, 0],
+        &all_states,
+        &theirs.port().to_be_bytes(),
+        &ours.port().to_be_bytes(),
+        &theirs.ip().octets(),
+        &[0; 12],
+        &ours.ip().octets(),
+        &[0; 12],
+        &no_interface,
+        &no_cookie,
+    ];
+    let kernel = socket(AddressFamily::Netlink, SockType::Raw, SockFlag::SOCK_CLOEXEC, SockProtocol::NetlinkSockDiag)?;
+    let mut kernel = File::from(kernel);
+    kernel.write_all(&question.concat())?;
+    let mut answer = [0; UID + 4];
+    let found = kernel.read(&mut answer)? == answer.len() && answer[KIND..].starts_with(question[1]);
+    let [.., a, b, c, d] = answer;
+    Ok((found && answer[STATE] == ESTABLISHED).then(|| Uid::from_raw(u32::from_ne_bytes([a, b, c, d]))))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use super::*;
+
+    #[test]
+    fn only_an_open_end_has_an_owner() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let (accepted, _) = listener.accept().unwrap();
+        assert_eq!(of_peer(&accepted).unwrap(), Some(Uid::effective()));
+        client.shutdown(std::net::Shutdown::Both).unwrap();
+        assert_eq!(of_peer(&accepted).unwrap(), None);
+    }
+}
