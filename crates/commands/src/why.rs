@@ -65,6 +65,7 @@ fn spell(phrase: &Phrase, times: &TimeFormat) -> String {
 fn spell_word(word: &Word, times: &TimeFormat) -> String {
     match word {
         Word::Text(text) => text.clone(),
+        Word::Break => " ".into(),
         Word::Number(number) => number.to_string(),
         Word::Time(at) => times.show(*at).to_string(),
         Word::User(uid) => users::name(*uid),

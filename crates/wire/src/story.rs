@@ -67,6 +67,9 @@ pub enum Word {
     User(#[n(0)] Uid),
     #[n(4)]
     Signal(#[n(0)] i32),
+    /// Between two sentences of a verdict.
+    #[n(5)]
+    Break,
 }
 
 /// Joins texts, times, users, words and other phrases, of which an `Option` may leave any out.

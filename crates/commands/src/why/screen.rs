@@ -57,9 +57,10 @@ fn said(phrase: &Phrase) -> String {
     let words = phrase.0.iter().map(|word| match *word {
         Word::Time(at) if day(at) == day(dates::now()) => clock(at),
         Word::Time(at) => format!("{} {}", day(at), clock(at)),
-        _ => spell_word(word, &TimeFormat::Standard),
+        Word::Break => "\n".into(),
+        _ => escaped(&spell_word(word, &TimeFormat::Standard)).into(),
     });
-    escaped(&words.collect::<String>()).into()
+    words.collect()
 }
 
 fn day(at: Timestamp) -> String {

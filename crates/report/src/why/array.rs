@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use drover_model::filter::JobRef;
-use drover_model::job::{Hold, Job, JobState, Outcome};
+use drover_model::job::{Job, JobState, Outcome};
 use drover_model::step::Exit;
 use drover_model::{IndexSet, Seconds, Shared, Timestamp};
 use drover_wire::phrase;
 use drover_wire::story::{Phrase, Story};
 use itertools::Itertools;
 
-use super::words::{abridged, count, list, size, span};
+use super::words::{abridged, count, fate, list, size, span, then};
 use super::{evidence, timeline, verdict};
 use crate::Scene;
 
@@ -74,25 +74,25 @@ impl Summary {
         counts.iter().for_each(|(state, tasks)| story.figure(&state.name().to_lowercase(), *tasks));
         let fates = list(counts.iter().map(|&(state, tasks)| format!("{tasks} {}", fate(state))));
         let cause = self.first_trouble(scene, &mut story);
-        story.verdict = phrase![format!("Array {name} has {}: {fates}.", count(total, "task")), cause];
+        story.verdict = phrase![format!("Array {name} has {}: {fates}", count(total, "task")), cause, "."];
         self.describe(&mut story);
         Some(story)
     }
 
     /// The verdict on the first task that went wrong, and on the first that waits.
     fn first_trouble(&self, scene: &Scene<'_>, story: &mut Story) -> Phrase {
-        let firsts = || self.groups.values().map(|group| &group.first);
-        let went_wrong = |job: &&Shared<Job>| job.end.as_ref().is_some_and(|end| end.outcome != Outcome::Completed);
-        let was_cancelled = |job: &Job| job.state() == JobState::Ended(Outcome::Cancelled);
-        let wrong = firsts().filter(went_wrong).min_by_key(|job| (was_cancelled(job), job.history_order()));
-        let waiting = firsts().find(|job| job.is_pending() && job.hold != Some(Hold::SpecialExit));
-        let verdicts = wrong.into_iter().chain(waiting).flat_map(|job| {
-            let (array, task, _) = job.history_order();
+        let groups = || self.groups.iter().map(|((state, _), group)| (*state, group.tasks.iter().min(), &group.first));
+        let went_wrong = |job: &Job| job.end.as_ref().is_some_and(|end| end.outcome != Outcome::Completed);
+        let wrong = groups().filter(|(_, _, job)| went_wrong(job));
+        let wrong = wrong.min_by_key(|&(state, task, _)| (state == JobState::Ended(Outcome::Cancelled), task));
+        let waiting = groups().find(|(_, _, job)| job.is_pending());
+        let verdicts = wrong.into_iter().chain(waiting).flat_map(|(_, task, job)| {
+            let (array, task) = (job.history_order().0, task.copied().unwrap_or(0));
             if job.run.is_some() {
                 story.files = evidence::files(job);
-                story.advise(format!("For all about that task: drover why {array}_{task}"));
+                story.advise(format!("For all about task {task}: drover why {array}_{task}"));
             }
-            phrase![format!(" Task {task} "), verdict::judge(scene, job, story), "."].0
+            then(phrase![format!("Task {task} "), verdict::judge(scene, job, story)]).0
         });
         Phrase(verdicts.collect())
     }
@@ -119,13 +119,5 @@ impl Summary {
             let most = (most > 0).then(|| format!(" of {}", size(most)));
             story.fact("Memory", phrase![size(peak), most, " in the largest task"]);
         }
-    }
-}
-
-fn fate(state: JobState) -> String {
-    match state {
-        JobState::Ended(Outcome::Timeout) => "timed out".into(),
-        JobState::Ended(Outcome::NodeFail) => "lost a node".into(),
-        state => state.name().to_lowercase().replace('_', " "),
     }
 }

@@ -3,13 +3,12 @@
 use drover_model::job::Job;
 use drover_model::pattern::Stream;
 use drover_model::reason::Reason;
-use drover_model::step::{Step, Usage};
+use drover_model::step::{Exit, Step, Usage};
 use drover_model::{Mebibytes, NodeIndex, Seconds, StepId};
 use drover_wire::phrase;
-use drover_wire::story::{Files, Story};
+use drover_wire::story::{Files, Story, Word};
 use itertools::Itertools;
 
-use super::verdict;
 use super::words::{bytes, count, limit, size, span};
 use crate::Scene;
 
@@ -36,9 +35,11 @@ pub fn gather(scene: &Scene<'_>, job: &Job, story: &mut Story) {
     let launched = job.end.as_ref().is_none_or(|end| end.reason != Reason::JobLaunchFailure);
     // No exit was reported where nothing was measured, as when the node was lost.
     if job.end.is_some() && run.occupied.is_empty() && launched && measured(job).next().is_some() {
-        story.fact("Exit", phrase!["it ", verdict::exit(job.exit)]);
-        story.figure("exit_status", u64::from(job.exit.code));
-        story.figure("signal", u64::from(job.exit.signal));
+        let Exit { code, signal } = job.exit;
+        story
+            .fact("Exit", if signal == 0 { Word::from(format!("status {code}")) } else { Word::Signal(signal.into()) });
+        story.figure("exit_status", u64::from(code));
+        story.figure("signal", u64::from(signal));
     }
     if launched {
         story.fact("Time", format!("{} (limit: {})", span(elapsed), limit(job.time_limit)));

@@ -8,7 +8,7 @@ use drover_wire::story::{Phrase, Story};
 use itertools::Itertools;
 
 use super::verdict;
-use super::words::{bytes, count, list, size, span};
+use super::words::{bytes, count, list, size, span, then};
 use crate::Scene;
 use crate::nodes::NodeState;
 
@@ -65,7 +65,8 @@ fn judge(scene: &Scene<'_>, node: &Node, jobs: &[&Shared<Job>], story: &mut Stor
         _ if node.report.is_none() => "takes no jobs: its agent has never connected".into(),
         (None, Some(since)) => {
             let timeout = Some(settings.node_timeout).filter(|timeout| timeout.0 > 0);
-            let down = timeout.map(|timeout| phrase![". Unless it is back by ", since + timeout, ", it is set down"]);
+            let down =
+                timeout.map(|timeout| then(phrase!["Unless it is back by ", since + timeout, ", it is set down"]));
             phrase![format!("has not answered for {}, and takes no jobs", span(scene.now.since(since))), down]
         }
         (None, None) if jobs.is_empty() => "is in service, and idle".into(),

@@ -11,7 +11,7 @@ use drover_wire::story::{Phrase, Story};
 use itertools::Itertools;
 
 use super::supply::Supply;
-use super::words::{abridged, count, limit, list, span};
+use super::words::{abridged, count, limit, list, span, then};
 use crate::Scene;
 
 /// The plan books a job behind one without a time limit as if that ran for at least this long.
@@ -48,12 +48,12 @@ fn expectation(scene: &Scene<'_>, job: &Job, plan: &Planned, story: &mut Story) 
     }
     let wait = plan.start.since(scene.now);
     if wait >= NO_ESTIMATE {
-        return ". There is no telling when it starts, since a job before it has no time limit".into();
+        return then("There is no telling when it starts, since a job before it has no time limit");
     }
     story.figure("expected_start", plan.start.max(scene.now));
     story.figure("expected_nodes", &*plan.node_list);
     let place = format!(" (in {}) on {}", span(wait), abridged(&plan.node_list));
-    phrase![". It is expected to start by ", plan.start.max(scene.now), place]
+    then(phrase!["It is expected to start by ", plan.start.max(scene.now), place])
 }
 
 /// The jobs that run on its planned nodes and end by its start, and those that are planned there before it.

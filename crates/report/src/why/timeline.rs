@@ -1,7 +1,7 @@
 //! What happened to a job, over all of its runs. Most of it follows from the records, so that it costs no events.
 
 use drover_model::dependency::Status;
-use drover_model::job::{Happening, Job, Moment, Outcome, Run};
+use drover_model::job::{Happening, Job, JobState, Moment, Outcome, Run};
 use drover_model::reason::Reason;
 use drover_model::step::Step;
 use drover_model::{Shared, StepId};
@@ -10,7 +10,7 @@ use drover_wire::story::{Phrase, Story, Word};
 use itertools::Itertools;
 
 use super::verdict;
-use super::words::{abridged, count, span};
+use super::words::{abridged, after, count, fate, span};
 use crate::Scene;
 
 const MOST_STEPS: usize = 6;
@@ -34,7 +34,12 @@ pub fn tell(scene: &Scene<'_>, runs: &[Shared<Job>], story: &mut Story) {
             steps(job, run, story);
         }
         if let Some(end) = &job.end {
-            story.event(end.at, phrase!["it ", verdict::ending(job, end)]);
+            // The verdict has told the last end in full.
+            let brief = phrase![fate(JobState::Ended(end.outcome)), end.by.map(|uid| phrase![" by ", uid])];
+            story.event(
+                end.at,
+                if job.attempt == last.attempt { brief } else { phrase!["it ", verdict::ending(job, end)] },
+            );
         }
     }
     moments.for_each(|moment| story.event(moment.at, happening(moment)));
@@ -138,7 +143,7 @@ fn steps(job: &Job, run: &Run, story: &mut Story) {
             _ => phrase!["was stopped", end.by.map(|uid| phrase![" by ", uid])],
         };
         let detail = end.detail.as_ref().map(|text| format!(": {text}"));
-        story.event(end.at, phrase![name, how, " after ", span(end.at.since(step.started_at)), detail]);
+        story.event(end.at, phrase![name, how, " ", after(end.at.since(step.started_at)), detail]);
     }
     if let Some(last) = others.iter().map(|step| step.started_at).max() {
         let (more, well) = (count(others.len() as u64, "more step"), others.iter().filter(|it| went_well(it)).count());

@@ -8,7 +8,7 @@ use drover_model::{Seconds, StepId};
 use drover_wire::phrase;
 use drover_wire::story::{Phrase, Story, Word};
 
-use super::words::{abridged, handle, limit, list, span};
+use super::words::{abridged, after, handle, limit, list, span, then};
 use super::{evidence, waiting};
 use crate::Scene;
 
@@ -25,7 +25,7 @@ pub fn judge(scene: &Scene<'_>, job: &Job, story: &mut Story) -> Phrase {
             advise(job, end, story);
             let left = run.iter().flat_map(|run| &run.occupied).copied().collect::<Vec<_>>();
             let left = (!left.is_empty()).then(|| abridged(scene.state.layout().host_list(left)));
-            phrase![ending(job, end), left.map(|nodes| format!(". It is still being cleared from {nodes}"))]
+            phrase![ending(job, end), left.map(|nodes| then(format!("It is still being cleared from {nodes}")))]
         }
     }
 }
@@ -51,7 +51,7 @@ fn running(scene: &Scene<'_>, job: &Job, run: &Run, story: &mut Story) -> Phrase
 /// Completes "Job 7 ..." for a run that has ended.
 pub fn ending(job: &Job, end: &End) -> Phrase {
     let ran = span(job.elapsed(end.at));
-    let when = if job.run.is_some() { format!(" after {ran}") } else { " before it started".into() };
+    let when = if job.run.is_some() { format!(" {}", after(job.elapsed(end.at))) } else { " before it started".into() };
     let (by, detail) = (end.by.map(|uid| phrase![" by ", uid]), end.detail.as_ref().map(|text| format!(": {text}")));
     match end.outcome {
         _ if end.reason == Reason::JobLaunchFailure => phrase!["could not start", detail],
@@ -121,9 +121,7 @@ fn advise(job: &Job, end: &End, story: &mut Story) {
             story.advise(format!("The job was not at fault{node}. {remedy}"));
         }
         Outcome::Failed if end.reason == Reason::JobLaunchFailure => {
-            story.advise(
-                "Nothing of it ran. Paths must work on the job's node, and for its owner; then submit it again.",
-            );
+            story.advise("Nothing of it ran. Its folder, its files and the program that line 1 (#!) names must be there on its node, and open to its owner.");
         }
         Outcome::Failed if end.detail.is_none() && sender(job).is_none() && fatal_signal(job.exit) == SIGKILL => {
             let full = evidence::peak_memory(job).is_some_and(|(peak, most)| most > 0 && peak >= most / 10 * 9);

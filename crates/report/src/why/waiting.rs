@@ -23,8 +23,10 @@ pub fn judge(scene: &Scene<'_>, job: &Job, story: &mut Story) -> Phrase {
         (_, Some(hold)) => held(job, hold, story),
         (Reason::Dependency | Reason::DependencyNeverSatisfied, _) => {
             let (open, never) = (open_terms(scene, job, story), reason == Reason::DependencyNeverSatisfied);
-            let cancel = if never { format!(", or give it up with: scancel {id}") } else { String::new() };
-            story.advise(format!("Let it run regardless with: scontrol update JobId={id} Dependency={cancel}"));
+            story.advise(format!("Let it run regardless with: scontrol update JobId={id} Dependency="));
+            if never {
+                story.advise(format!("Or give it up with: scancel {id}"));
+            }
             phrase![if never { "will never start: it depends on " } else { "waits for its dependency on " }, open]
         }
         (Reason::BeginTime, _) => {

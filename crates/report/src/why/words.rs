@@ -2,8 +2,10 @@
 
 use std::fmt::Display;
 
-use drover_model::job::Job;
+use drover_model::job::{Job, JobState, Outcome};
 use drover_model::{Mebibytes, Seconds, TimeLimit};
+use drover_wire::phrase;
+use drover_wire::story::{Phrase, Word};
 use itertools::Itertools;
 
 const MOST_LISTED: usize = 5;
@@ -14,6 +16,25 @@ pub fn span(Seconds(seconds): Seconds) -> String {
     let parts = [(seconds / 86_400, "d"), (seconds / 3600 % 24, "h"), (seconds / 60 % 60, "min"), (seconds % 60, "s")];
     let largest = parts.into_iter().skip_while(|part| part.0 == 0).take(2).filter(|part| part.0 > 0);
     if seconds == 0 { "under 1 s".into() } else { largest.map(|(count, unit)| format!("{count} {unit}")).join(" ") }
+}
+
+/// Completes "It failed ...".
+pub fn after(elapsed: Seconds) -> String {
+    if elapsed.0 == 0 { "within a second".into() } else { format!("after {}", span(elapsed)) }
+}
+
+/// A state in plain words.
+pub fn fate(state: JobState) -> String {
+    match state {
+        JobState::Ended(Outcome::Timeout) => "timed out".into(),
+        JobState::Ended(Outcome::NodeFail) => "lost a node".into(),
+        state => state.name().to_lowercase().replace('_', " "),
+    }
+}
+
+/// Ends one sentence of a verdict and adds another.
+pub fn then(sentence: impl Into<Phrase>) -> Phrase {
+    phrase![".", Word::Break, sentence.into()]
 }
 
 pub fn limit(limit: TimeLimit) -> String {
@@ -60,10 +81,10 @@ pub fn abridged(list: impl Display) -> String {
     }
 }
 
-/// The id to give a command that is to act on all of the record.
+/// The id to give a command that is to act on the record's tasks and no others.
 pub fn handle(job: &Job) -> String {
     match &job.array {
-        Some(part) if job.task().is_none() => part.id.to_string(),
+        Some(part) if job.count() == u64::from(part.extent.count) => part.id.to_string(),
         _ => job.label().to_string(),
     }
 }
