@@ -8,7 +8,9 @@ use crate::harness::{Cluster, drover};
 fn examine(cluster: &Cluster) -> (Option<i32>, Vec<String>) {
     let output = cluster.output("drover doctor --json --skip space,cgroups");
     let json: Value = serde_json::from_slice(&output.stdout).unwrap();
-    let line = |finding: &Value| ["severity", "check", "nodes", "problem"].map(|key| finding[key].as_str().unwrap_or("-")).join("|");
+    let line = |finding: &Value| {
+        ["severity", "check", "nodes", "problem"].map(|key| finding[key].as_str().unwrap_or("-")).join("|")
+    };
     (output.status.code(), json["findings"].as_array().unwrap().iter().map(line).collect())
 }
 
@@ -26,12 +28,16 @@ fn the_exit_status_follows_the_worst_finding() {
 
     cluster.run(r#"chmod 666 "$SLURM_CONF""#);
     let (status, findings) = examine(&cluster);
-    assert!(status == Some(2) && findings[1].starts_with("critical|permissions|n[1-2]|every user may write"), "{findings:?}");
+    assert!(
+        status == Some(2) && findings[1].starts_with("critical|permissions|n[1-2]|every user may write"),
+        "{findings:?}"
+    );
 }
 
 #[test]
 fn no_controller_is_critical_and_a_wrong_option_is_unknown() {
     let folder = tempfile::tempdir().unwrap();
-    let status = |arguments| drover(arguments).env("SLURM_CONF", folder.path().join("slurm.conf")).output().unwrap().status;
+    let status =
+        |arguments| drover(arguments).env("SLURM_CONF", folder.path().join("slurm.conf")).output().unwrap().status;
     assert_eq!([status(&["doctor"]).code(), status(&["doctor", "--skip", "luck"]).code()], [Some(2), Some(3)]);
 }

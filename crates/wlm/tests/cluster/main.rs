@@ -2,9 +2,11 @@
 
 mod check;
 mod controller;
+mod doctor;
 mod harness;
 mod listings;
 mod nodes;
 mod programs;
 mod sbatch;
 mod up;
+mod why;

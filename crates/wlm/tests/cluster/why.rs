@@ -25,10 +25,17 @@ fn a_failure_is_told_from_history_with_its_hints_and_last_words() {
     cluster.run(r#"printf '#!/bin/sh\n#sbatch -t 5\nprintf "bad \\033[2J\\n" >&2\nexit 3\n' | sbatch -e err"#);
     eventually("the job leaves the queue", || !cluster.output("squeue -j 1").status.success());
     let verdict = "its script exited with status 3.\n";
-    let told = tells(&cluster, "1", &[verdict, "hint: ignored on line 2", "started on", "Memory", "(empty)", "| bad \\u{1b}[2J"]);
+    let told = tells(
+        &cluster,
+        "1",
+        &[verdict, "hint: ignored on line 2", "started on", "Memory", "(empty)", "| bad \\u{1b}[2J"],
+    );
     assert!(told.starts_with("Job 1 failed") && !told.contains('\x1b'), "{told}");
     let json: Value = serde_json::from_str(&cluster.run("drover why --json 1")).unwrap();
-    assert_eq!([&json["state"], &json["exit_status"], &json["files"][1]["bytes"]], [&"FAILED".into(), &3.into(), &Value::from(9)]);
+    assert_eq!(
+        [&json["state"], &json["exit_status"], &json["files"][1]["bytes"]],
+        [&"FAILED".into(), &3.into(), &Value::from(9)]
+    );
     assert!(complaint(cluster.output("drover why 2")).contains("Invalid job id"));
 }
 
@@ -55,7 +62,15 @@ fn every_run_and_signal_is_on_the_timeline() {
     cluster.run("scontrol requeue 1");
     cluster.await_output("ls up1", "up1");
     cluster.run("scancel -b -s USR1 1");
-    let events = [", held", "released by", "run 1 started", "to run again", "back in the queue", "run 2 started", "SIGUSR1 sent by"];
+    let events = [
+        ", held",
+        "released by",
+        "run 1 started",
+        "to run again",
+        "back in the queue",
+        "run 2 started",
+        "SIGUSR1 sent by",
+    ];
     tells(&cluster, "1", &[&["killed by SIGUSR1, which"][..], &events].concat());
 }
 
