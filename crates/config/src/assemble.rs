@@ -51,7 +51,7 @@ pub fn assemble(lines: &[Line], path: &Path) -> Result<Loaded, Error> {
 }
 
 /// With the default of each row applied.
-fn with_defaults<T: Default>(table: &[Key<T>]) -> T {
+pub(crate) fn with_defaults<T: Default>(table: &[Key<T>]) -> T {
     let mut target = T::default();
     for (key, default) in table.iter().filter_map(|key| Some((key, key.default?))) {
         let applied = key.apply(&mut target, default);

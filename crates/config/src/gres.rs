@@ -6,7 +6,7 @@ use drover_model::node::{Device, Gres};
 use drover_model::{BadValue, IndexSet, Text, hostlist};
 
 use crate::finding::{Error, Note, Notes};
-use crate::key::{Key, not_yet, put, read_line, works};
+use crate::key::{Key, not_yet, one_of, put, read_line, works};
 use crate::keys::feature::GPU_DETAIL;
 use crate::source;
 use crate::syntax::Line;
@@ -33,6 +33,26 @@ fn entry(item: &str) -> Result<Gres, BadValue> {
     Ok(Gres { name: value::name(name)?, kind, count: count.unwrap_or(1), consumable })
 }
 
+/// What `AutoDetect` asks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detector {
+    Nvml,
+    /// The kernel driver's files.
+    Nvidia,
+    Any,
+}
+
+static DETECTORS: &[Key<DeviceLine>] = &[
+    works("nvml", |line, _| put(&mut line.detector, Some(Some(Detector::Nvml)))),
+    works("nvidia", |line, _| put(&mut line.detector, Some(Some(Detector::Nvidia)))),
+    works("full", |line, _| put(&mut line.detector, Some(Some(Detector::Any)))),
+    works("off", |line, _| put(&mut line.detector, Some(None))),
+    not_yet("rsmi", OTHER_VENDORS),
+    not_yet("oneapi", OTHER_VENDORS),
+    not_yet("nrt", OTHER_VENDORS),
+];
+const OTHER_VENDORS: &str = "finding other GPUs than NVIDIA's; list them with File=";
+
 #[derive(Default)]
 pub(crate) struct DeviceLine {
     nodes: Option<Vec<String>>,
@@ -40,6 +60,10 @@ pub(crate) struct DeviceLine {
     kind: Option<Text>,
     count: Option<u64>,
     files: Vec<String>,
+    /// The files of one device.
+    together: Vec<String>,
+    /// `Some(None)` is `off`.
+    detector: Option<Option<Detector>>,
     cores: IndexSet,
 }
 
@@ -50,22 +74,32 @@ pub(crate) static KEYS: &[Key<DeviceLine>] = &[
     works("Count", |line, v| put(&mut line.count, Some(value::count(v)?))),
     works("File Files", |line, v| put(&mut line.files, hostlist::expand(v)?)),
     not_yet("Cores CPUs", GPU_DETAIL).stored(|line: &mut DeviceLine, v| put(&mut line.cores, indices(v)?)),
-    not_yet("AutoDetect", GPU_DETAIL),
+    one_of("AutoDetect", "", DETECTORS),
     not_yet("Flags", GPU_DETAIL),
     not_yet("Links Link", GPU_DETAIL),
-    not_yet("MultipleFiles", GPU_DETAIL),
+    works("MultipleFiles", |line, v| put(&mut line.together, hostlist::expand(v)?)),
 ];
 
 /// The devices of one node, in the file's order. A missing file lists none.
 pub fn load(path: &Path, node_name: &str) -> Result<Vec<Device>, Error> {
-    let mut devices = Vec::new();
+    Ok(lines_of(path, node_name)?.into_iter().flat_map(DeviceLine::devices).collect())
+}
+
+/// A line that names the node wins over one for all.
+pub fn detector(path: &Path, node_name: &str) -> Result<Option<Detector>, Error> {
+    let asking = lines_of(path, node_name)?.into_iter().filter(|line| line.detector.is_some());
+    Ok(asking.max_by_key(|line| line.nodes.is_some()).and_then(|line| line.detector?))
+}
+
+fn lines_of(path: &Path, node_name: &str) -> Result<Vec<DeviceLine>, Error> {
+    let mut lines = Vec::new();
     for line in source::read_optional(path)? {
         let described = read(&line, &mut Notes::default())?;
         if described.nodes.as_ref().is_none_or(|nodes| nodes.iter().any(|node| node == node_name)) {
-            devices.extend(described.devices());
+            lines.push(described);
         }
     }
-    Ok(devices)
+    Ok(lines)
 }
 
 /// Checks the lines of all nodes, and says what each key does.
@@ -82,6 +116,7 @@ fn read(line: &Line, notes: &mut Notes) -> Result<DeviceLine, Error> {
     let shared = described.name.as_ref().is_some_and(|name| *name == "mps" || *name == "shard");
     let problem = match described.count {
         _ if described.name.is_none() && line.get("AutoDetect").is_none() => "add the resource's Name=".into(),
+        _ if files > 0 && !described.together.is_empty() => "write File or MultipleFiles, not both".into(),
         _ if files > MOST_FILES => format!("File names {files} devices, and the limit is {MOST_FILES}"),
         Some(count) if files > 0 && !shared && count != files as u64 => {
             format!("Count={count} differs from the {files} devices that File names; remove Count")
@@ -92,11 +127,13 @@ fn read(line: &Line, notes: &mut Notes) -> Result<DeviceLine, Error> {
 }
 
 impl DeviceLine {
-    /// One for each file, which share the count, or else one counter.
+    /// One for each file, which share the count, or else one counter or one device of several files.
     fn devices(self) -> Vec<Device> {
         let Some(name) = self.name else { return Vec::new() };
         let count = self.count.map_or(1, |count| count / self.files.len().max(1) as u64);
-        let counter = Device { name, kind: self.kind, count, file: None, cores: self.cores };
+        let mut together = self.together.into_iter().map(Text::from);
+        let (file, more_files) = (together.next(), together.collect());
+        let counter = Device { name, kind: self.kind, count, file, more_files, cores: self.cores, identity: None };
         if self.files.is_empty() {
             return vec![counter];
         }

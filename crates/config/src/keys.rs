@@ -1,6 +1,7 @@
 //! The tables of keys: one row for each key of Slurm's manual, with its default and what it does in Drover.
 
 pub mod cluster;
+mod containment;
 pub mod node;
 mod options;
 pub mod partition;
@@ -11,7 +12,6 @@ pub mod feature {
     pub const API: &str = "the REST API and metrics";
     pub const BINDING: &str = "binding tasks to CPUs";
     pub const BURST_BUFFERS: &str = "burst buffers";
-    pub const CGROUPS: &str = "confining jobs with cgroups";
     pub const COMPLETION_LOG: &str = "the job completion log";
     pub const DYNAMIC_NODES: &str = "nodes that join without a config line";
     pub const FAIR_SHARE: &str = "priority by fair share, QOS and resources";

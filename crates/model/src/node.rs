@@ -190,7 +190,7 @@ pub struct NodeReport {
 }
 
 /// One device file, or one counter, of a generic resource.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct Device {
     #[n(0)]
     pub name: Text,
@@ -203,6 +203,12 @@ pub struct Device {
     /// The cores that are near it; empty for all.
     #[n(4)]
     pub cores: IndexSet,
+    /// What else must be opened to use it.
+    #[n(5)]
+    pub more_files: Vec<Text>,
+    /// What a GPU's runtime is told in place of its number, as for a MIG instance.
+    #[n(6)]
+    pub identity: Option<Text>,
 }
 
 /// Figures that move all the time. The controller holds the latest and logs none.
@@ -218,6 +224,12 @@ impl Node {
     /// Whether a job may be started on it now.
     pub fn takes_jobs(&self) -> bool {
         !self.removed && !self.down && self.drain.is_none() && self.silent_since.is_none() && self.report.is_some()
+    }
+}
+
+impl Device {
+    pub fn files(&self) -> impl Iterator<Item = &Text> {
+        self.file.iter().chain(&self.more_files)
     }
 }
 

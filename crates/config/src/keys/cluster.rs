@@ -5,6 +5,7 @@ use drover_model::shape::{Licenses, Memory};
 use drover_model::spec::Resource;
 use drover_model::{BadValue, Seconds, TimeLimit, limits};
 
+use super::containment::*;
 use super::feature::*;
 use super::options::*;
 use super::partition::{job_defaults, per_cpu, per_node, preempt_mode, set_job_defaults};
@@ -85,9 +86,9 @@ pub static KEYS: &[Key<Config>] = &[
     works("InactiveLimit", |c, v| put(&mut c.steps.inactive_limit, seconds(v)?)).number("0", "sec"),
     works("InteractiveStepOptions", |c, v| put(&mut c.steps.interactive_options, v.into()))
         .default("--interactive --preserve-env --pty $SHELL"),
-    not_yet("JobAcctGatherFrequency", PROFILING).default("30"),
+    works("JobAcctGatherFrequency", set_sampling).default("30"),
     one_of("JobAcctGatherType", "jobacct_gather/", GATHER_TYPES),
-    not_yet("JobAcctGatherParams", PROFILING),
+    options("JobAcctGatherParams", GATHER),
     not_yet("JobCompHost", COMPLETION_LOG).default("localhost"),
     not_yet("JobCompLoc", COMPLETION_LOG),
     not_yet("JobCompParams", COMPLETION_LOG),
@@ -223,7 +224,7 @@ pub static KEYS: &[Key<Config>] = &[
     not_yet("SwitchType", SWITCHES),
     not_yet("TaskEpilog", HOOKS),
     any_of("TaskPlugin", "task/", TASK_PLUGINS),
-    not_yet("TaskPluginParam", BINDING).unset("(null type)"),
+    options("TaskPluginParam", TASK).unset("(null type)"),
     not_yet("TaskProlog", HOOKS),
     no_effect("TCPTimeout", STREAMS).number("2", "sec"),
     no_effect("TLSParameters", TLS),
@@ -235,9 +236,9 @@ pub static KEYS: &[Key<Config>] = &[
     no_effect("TreeWidth", STREAMS).number("16", ""),
     not_yet("UsePam", PAM).yes_no("no"),
     not_yet("UnkillableStepProgram", HOOKS),
-    not_yet("UnkillableStepTimeout", HOOKS).number("60", "sec"),
+    works("UnkillableStepTimeout", |c: &mut Config, v| put(&mut c.agents.containment.unkillable_after, seconds(v)?)).number("60", "sec"),
     no_effect("UrlParserType", BUILT_IN),
-    not_yet("VSizeFactor", "limits on virtual memory").number("0", "percent"),
+    works("VSizeFactor", |c: &mut Config, v| put(&mut c.agents.containment.virtual_percent, number(v)?)).number("0", "percent"),
     works("WaitTime", |c, v| put(&mut c.steps.wait, seconds(v)?)).number("0", "sec"),
     not_yet("X11Parameters", STEPS),
 

@@ -68,9 +68,6 @@ pub static FAST_SCHEDULE: Rows = &[
     works("2", |c, _| put(&mut c.agents.config_overrides, true)),
 ];
 
-pub static GATHER_TYPES: Rows =
-    &[not_yet("linux", PROFILING), not_yet("cgroup", PROFILING), no_effect("none", "it is switched off")];
-
 pub static LAUNCH: Rows = &[
     not_yet("batch_step_set_cpu_freq interactive_step_set_cpu_freq", FREQUENCY),
     not_yet("cray_net_exclusive lustre_no_flush mpir_use_nodeaddr srun_exclusive_allocation", STEPS),
@@ -98,8 +95,6 @@ pub static PRIVATE_DATA: Rows = &[
     holds("none"),
     retired("cloud"),
 ];
-
-pub static PROCTRACK_TYPES: Rows = &[not_yet("cgroup", CGROUPS), holds("linuxproc"), holds("pgid")];
 
 pub static SCHEDULER: Rows = &[
     works("max_array_tasks", |c, v| put(&mut c.jobs.max_array_tasks, Some(number(v)?))),
@@ -204,8 +199,6 @@ pub static STORE_FLAGS: Rows = &[
     works("job_script", |c, _| put(&mut c.accounting.store_script, true)),
     not_yet("no_stdio", "leaving output paths out of the history"),
 ];
-
-pub static TASK_PLUGINS: Rows = &[not_yet("affinity", BINDING), not_yet("cgroup", CGROUPS), holds("none")];
 
 pub static TOPOLOGIES: Rows = &[
     holds("flat default none"),

@@ -72,5 +72,5 @@ fn cgroup_conf_is_read_and_reported() {
     let settings = cgroup::load(&folder.path().join("cgroup.conf")).unwrap();
     assert!(settings.constrain_cores && !settings.constrain_memory);
     assert_eq!(settings.notes.len(), 2);
-    assert_eq!(cgroup::load(&folder.path().join("none.conf")), Ok(cgroup::Settings::default()));
+    assert_eq!(cgroup::load(&folder.path().join("none.conf")), Ok(cgroup::Settings::standard()));
 }

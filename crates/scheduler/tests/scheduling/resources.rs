@@ -135,6 +135,7 @@ fn cpus_are_taken_near_the_gpu() {
         count: 1,
         file: Some("f".into()),
         cores,
+        ..Device::default()
     };
     world.add_devices(2, vec![gpu((4..=7).into()), gpu((0..=3).into())]);
     world.submit(["w=n3 c=3 gres=gpu:1", "w=n3 c=5 gres=gpu:1 flag=enforce-binding"]);

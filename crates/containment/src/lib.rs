@@ -1,0 +1,21 @@
+//! Keeps a step inside what it was given, and measures what it uses.
+//!
+//! An agent finds out once what its machine can do, as a [`Keeper`], which then gives each step a [`Confinement`]. That
+//! is plain data. The step's supervisor carries it out, so nothing here needs the agent while the step runs.
+
+pub mod binding;
+pub mod cgroup;
+mod confinement;
+pub mod family;
+mod file;
+pub mod gpu;
+mod keeper;
+mod meter;
+mod process;
+mod topology;
+
+pub use confinement::{Confinement, Sampling};
+pub use keeper::{Grant, Keeper};
+pub use meter::{Excess, Meter};
+pub use process::{ReapedTraffic, Traffic, describe};
+pub use topology::Topology;
