@@ -215,6 +215,7 @@ fn read_size(text: &str) -> Result<(bool, Size, &str), BadValue> {
 #[cfg(test)]
 mod tests {
     use drover_report::field::Field;
+    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
@@ -242,6 +243,18 @@ mod tests {
         assert!(Layout::from_letters("%q", CHOICES).is_err());
         assert!(Layout::from_letters("%99999999999999999999i", CHOICES).is_err());
         assert!(Layout::from_names("jobid,nosuch", CHOICES).is_err());
+    }
+
+    proptest::proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn any_format_is_refused_or_prints_a_line(format in "(%|%[ij]|all|jobid|name|é|[0-9]{1,2}|9{20}|[-+.,:# ]){0,8}") {
+            for layout in [Layout::from_letters(&format, CHOICES), Layout::from_names(&format, CHOICES)] {
+                assert!(layout.is_err() || line(layout).ends_with('\n'));
+            }
+            assert!(sort_keys(&format, CHOICES).iter().flatten().all(|key| key.field == "JobID" || key.field == "Name"));
+        }
     }
 
     #[test]

@@ -120,7 +120,22 @@ impl<'a> Table<'a> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::test_runner::{Config, RngSeed};
+
     use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn any_format_is_refused_or_prints_a_heading(format in "(jobid|jobn|ALL|é|%|%-?[0-9]{1,2}|-?9{20}|[-, ]){0,6}") {
+            if let Ok(columns) = columns(&format) {
+                let mut heading = Vec::new();
+                Table::new(&columns, Ruling::default(), "|").print_heading(&mut heading).unwrap();
+                assert!(heading.ends_with(b"\n"));
+            }
+        }
+    }
 
     #[test]
     fn every_name_finds_its_own_column() {

@@ -1,6 +1,7 @@
 //! The config crate through its public interface.
 
 mod changes;
+mod companions;
 mod files;
 mod properties;
 mod settings;

@@ -20,7 +20,7 @@ fn near_misses() -> impl Strategy<Value = String> {
     let piece = prop_oneof![
         4 => r"[\[\],:_+.%?*( -]",
         4 => "[0-9]",
-        1 => "n|G|afterok|singleton|batch|é|\u{2003}|\0",
+        1 => "n|G|s000000000000|afterok|singleton|batch|é|\u{2003}|\0",
         1 => "4294967295|4294967296|18446744073709551615|999999999999999999",
     ];
     prop::collection::vec(piece, 0..10).prop_map(|pieces| pieces.concat())
