@@ -35,7 +35,7 @@ impl Reader {
         Reader { stream: Box::new(stream), buffer: Vec::new(), consumed: 0 }
     }
 
-    /// The next message. A peer that hung up gives `UnexpectedEof`, a bad message `InvalidData`.
+    /// The next message. A peer that hung up between two gives `UnexpectedEof`, a bad message `InvalidData`.
     pub async fn receive<T: for<'a> Decode<'a, ()>>(&mut self) -> io::Result<T> {
         let whole = HEADER_BYTES + self.announced().await?;
         self.fill(whole).await?;
@@ -78,7 +78,9 @@ impl Reader {
             self.compact();
             self.buffer.reserve(READ_BYTES);
             if self.stream.read_buf(&mut self.buffer).await? == 0 {
-                return Err(ErrorKind::UnexpectedEof.into());
+                let cause = format!("a message broke off after {} of {wanted} bytes", self.buffer.len());
+                let broken = || self.explain(io::Error::new(ErrorKind::InvalidData, cause));
+                return Err(if self.buffer.is_empty() { ErrorKind::UnexpectedEof.into() } else { broken() });
             }
         }
         Ok(())

@@ -6,11 +6,13 @@
 
 pub mod checks;
 pub mod framed;
+pub mod last_run;
 mod local;
 pub mod log;
 mod options;
 pub mod process;
 pub mod sackd;
+mod shares;
 mod signals;
 mod uplink;
 pub mod users;
@@ -18,5 +20,6 @@ pub mod users;
 pub use drover_transport::{Role, Service};
 pub use local::{Answer, Audience, LocalSocket, answer_until_hang_up};
 pub use options::{Flag, Options, run};
+pub use shares::Shares;
 pub use signals::{Signal, Signals};
 pub use uplink::Uplink;

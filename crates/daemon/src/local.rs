@@ -1,6 +1,6 @@
 //! The socket that this host's commands call, where the kernel says who they are.
 
-use std::collections::HashMap;
+use std::fmt;
 use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown, symlink};
@@ -10,22 +10,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use drover_model::{Code, Gid, Refusal, Uid, limits};
+use drover_model::{Code, Gid, Refusal, Uid};
 use drover_transport::Complaints;
 use drover_wire::request::{Caller, Reply, Request};
 use drover_wire::socket;
 use futures_util::FutureExt;
 use nix::unistd::{AccessFlags, access, geteuid};
 use tokio::net::{UnixListener, UnixStream};
-use tokio::sync::Semaphore;
 
 use crate::framed::{Reader, Writer};
-use crate::process;
+use crate::shares::{Share, Shares};
+use crate::users::Directory;
+use crate::{last_run, process};
 
-/// Enough for a workflow that keeps one `sbatch --wait` for each of its jobs.
-const CONNECTIONS_PER_USER: usize = 8192;
-/// A user's requests beyond this many bytes wait for their earlier ones to arrive.
-const BYTES_PER_USER: usize = 2 * limits::MESSAGE_BYTES;
+/// A request up to this size that waits for a job is bounded by the limit on connections alone.
+const SMALL_REQUEST: usize = 16 << 10;
 
 /// What serves requests: the controller, or a relay to it.
 pub trait Answer: Send + Sync + 'static {
@@ -79,6 +78,7 @@ impl Audience {
 pub struct LocalSocket {
     listener: net::UnixListener,
     audience: Audience,
+    path: PathBuf,
 }
 
 impl LocalSocket {
@@ -98,51 +98,62 @@ impl LocalSocket {
             .with_context(|| format!("cannot listen at {}", path.display()))?;
         fs::set_permissions(&path, Permissions::from_mode(0o666))?;
         listener.set_nonblocking(true)?;
-        Ok(LocalSocket { listener, audience: if is_closed(&folder) { Audience::own_user() } else { audience } })
+        let audience = if is_closed(&folder) { Audience::own_user() } else { audience };
+        Ok(LocalSocket { listener, audience, path })
     }
 
     pub fn audience(&self) -> Audience {
         self.audience
     }
 
-    /// Serves for ever, unless the runtime cannot take the socket.
+    /// Where this daemon can leave word for its next run, for as long as the host is up.
+    pub fn note(&self, subject: &str) -> PathBuf {
+        self.path.with_file_name(format!(".{}.{subject}", self.path.file_name().unwrap_or_default().display()))
+    }
+
+    /// Serves for ever, unless the runtime cannot take the socket. A daemon that keeps no [`last_run`] of its own gets
+    /// one here.
     pub async fn serve(self, service: Arc<impl Answer>) -> io::Result<()> {
-        let listener = UnixListener::from_std(self.listener)?;
-        let most = CONNECTIONS_PER_USER.min(process::allow_many_files() / 4);
-        let (host, complaints) = (process::host_name(), Arc::new(Complaints::default()));
-        let mut budgets = HashMap::new();
+        last_run::keep(&self.note("last-run"));
+        let (listener, host) = (UnixListener::from_std(self.listener)?, process::host_name());
+        let door = Arc::new((Shares::default(), Directory::default(), Complaints::default()));
         loop {
             let (peer, stream) = match listener.accept().await.and_then(|(new, _)| Ok((new.peer_cred()?, new))) {
                 Ok(accepted) => accepted,
                 Err(error) => {
-                    complaints.log(Uid::ROOT, format_args!("cannot accept a command's connection: {error}"));
+                    door.2.log(Uid::ROOT, format_args!("cannot accept a command's connection: {error}"));
                     tokio::time::sleep(Duration::from_millis(50)).await;
                     continue;
                 }
             };
             let (uid, pid) = (Uid(peer.uid()), peer.pid().unwrap_or(0).unsigned_abs());
             let caller = Caller { uid, gid: Gid(peer.gid()), pid, host: host.clone() };
-            // Each of a user's connections holds their budget, so its count of holders counts them.
-            let budget = budgets.entry(uid).or_insert_with(|| Arc::new(Semaphore::new(BYTES_PER_USER))).clone();
-            let admitted = match Arc::strong_count(&budget) - 1 {
-                open if open <= most => self.audience.admit(uid),
-                _ => Err(Code::QueueFull.because(format!("{most} commands of uid {uid} are connected, the limit"))),
-            };
-            let (service, complaints) = (service.clone(), complaints.clone());
+            let share = self.audience.admit(uid).and_then(|()| door.0.enter(uid));
+            let (service, door) = (service.clone(), door.clone());
             tokio::spawn(async move {
-                let mut connection = split(stream);
-                let refusal = match admitted {
+                let ((shares, users, complaints), mut connection) = (&*door, split(stream));
+                let refusal = match share {
                     Err(refusal) => refusal,
-                    Ok(()) => match converse(&service, &caller, &budget, &mut connection).await {
+                    Ok(share) => match converse(&service, &caller, shares, &share, &mut connection).await {
                         Err(error) if error.kind() == ErrorKind::InvalidData => Code::BadRequest.because(error),
                         _ => return,
                     },
                 };
-                complaints.log(uid, format_args!("refused uid {uid}, pid {pid}, on the local socket: {refusal}"));
+                let user = users.user(uid).await.map_or_else(|_| "unknown".into(), |user| user.name.clone());
+                let who = fmt::from_fn(|f| write!(f, "uid {uid} ({user}), pid {pid} ({})", program_of(pid)));
+                complaints.log(uid, format_args!("refused {who}, on the local socket: {refusal}"));
                 let _ = connection.1.send(&Reply::Refused(refusal)).await;
             });
         }
     }
+}
+
+/// Looked up only if it is printed.
+fn program_of(pid: u32) -> impl fmt::Display {
+    fmt::from_fn(move |f| match fs::read(format!("/proc/{pid}/comm")) {
+        Ok(name) => write!(f, "{}", name.trim_ascii_end().escape_ascii()),
+        Err(_) => f.write_str("ended"),
+    })
 }
 
 fn split(stream: UnixStream) -> (Reader, Writer) {
@@ -153,14 +164,16 @@ fn split(stream: UnixStream) -> (Reader, Writer) {
 async fn converse(
     service: &Arc<impl Answer>,
     caller: &Caller,
-    budget: &Semaphore,
+    shares: &Shares,
+    share: &Share,
     connection: &mut (Reader, Writer),
 ) -> io::Result<()> {
     loop {
         let length = connection.0.announced().await?;
-        let room = budget.acquire_many(length as u32).await;
+        let room = share.memory(length).await;
         let request: Request = connection.0.receive().await?;
-        let _room = (!request.waits()).then_some(room);
+        let _room = (!request.waits() || length > SMALL_REQUEST).then_some(room);
+        let _turn = shares.turn(share, caller, &request).await;
         let last_words = request.last_words();
         let answered = answer_until_hang_up(service, caller, request, connection).await;
         // An answer also fails when a relay loses the controller, and the caller then comes back.

@@ -37,10 +37,6 @@ pub(crate) fn start(options: &Options) {
     let format = tracing_subscriber::fmt().with_max_level(Level::TRACE).with_target(false).with_writer(|| Line);
     let filter = dynamic_filter_fn(|event, _| number(event) <= LEVEL.load(Ordering::Relaxed));
     let _ = tracing::subscriber::set_global_default(format.finish().with(filter));
-    std::panic::set_hook(Box::new(|panic| {
-        tracing::error!("fatal: {panic}\n{}", std::backtrace::Backtrace::force_capture());
-        std::process::abort();
-    }));
     configure(&LogSettings { file: None, level: INFO }, "");
 }
 

@@ -9,7 +9,7 @@ use anyhow::Context;
 use drover_model::SLURM_VERSION;
 use drover_wire::socket;
 
-use crate::log;
+use crate::{last_run, log};
 
 pub struct Flag {
     pub short: Option<char>,
@@ -97,7 +97,10 @@ pub fn run(
         return std::io::stdout().write_all(text.as_bytes()).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     log::start(&options);
-    match body(options) {
+    last_run::report_panics();
+    let ended = body(options);
+    last_run::ended_in_order();
+    match ended {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("fatal: {error:#}");

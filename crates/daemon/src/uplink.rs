@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -16,10 +16,20 @@ use crate::framed::{self, Reader, Writer};
 
 const IDLE_CONNECTIONS: usize = 16;
 
-pub struct Uplink {
-    dialler: Dialler,
+/// While no controller answers, the file is read this often, since the controller may have moved.
+const REREAD_EVERY: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+struct Route {
     addresses: Vec<Text>,
     port: u16,
+    read_at: Instant,
+}
+
+pub struct Uplink {
+    dialler: Dialler,
+    conf: PathBuf,
+    route: Mutex<Route>,
     /// Relay connections between two requests. One that is dropped in a request tells the controller of the hang-up.
     idle: Mutex<Vec<(Reader, Writer)>>,
 }
@@ -28,7 +38,8 @@ impl Uplink {
     /// Reads the cluster key that goes with `conf`. `addresses` are the controllers', in the order to try them.
     pub fn new(conf: &Path, addresses: Vec<Text>, port: u16, role: Role, name: &str) -> io::Result<Uplink> {
         let dialler = Dialler::new(ClusterKey::find(conf)?, Identity { role, name: name.to_owned() });
-        Ok(Uplink { dialler, addresses, port, idle: Mutex::default() })
+        let route = Mutex::new(Route { addresses, port, read_at: Instant::now() });
+        Ok(Uplink { dialler, conf: conf.to_owned(), route, idle: Mutex::default() })
     }
 
     /// Dials until a controller answers: every few milliseconds at first, every two seconds or so after a minute.
@@ -51,13 +62,31 @@ impl Uplink {
 
     async fn dial(&self, service: Service) -> Result<(Reader, Writer), String> {
         let mut causes = Vec::new();
-        for address in &self.addresses {
-            match self.dialler.dial(address, self.port, service).await {
+        let Route { addresses, port, .. } = self.route().clone();
+        for address in &addresses {
+            match self.dialler.dial(address, port, service).await {
                 Ok(stream) => return Ok(framed::split(stream)),
-                Err(error) => causes.push(format!("{address}:{}: {error}", self.port)),
+                Err(error) => causes.push(format!("{address}:{port}: {error}")),
             }
         }
+        self.reread_route().await;
         Err(format!("no controller at {}", causes.join(", or at ")))
+    }
+
+    async fn reread_route(&self) {
+        if self.route().read_at.elapsed() < REREAD_EVERY {
+            return;
+        }
+        self.route().read_at = Instant::now();
+        let conf = self.conf.clone();
+        if let Ok(Ok(contact)) = tokio::task::spawn_blocking(move || drover_config::contact(&conf)).await {
+            let addresses = contact.hosts.into_iter().map(|host| host.address).collect();
+            *self.route() = Route { addresses, port: contact.port, read_at: Instant::now() };
+        }
+    }
+
+    fn route(&self) -> MutexGuard<'_, Route> {
+        self.route.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<(Reader, Writer)>> {
@@ -82,10 +111,11 @@ impl Answer for Uplink {
             },
         };
         writer.send(&Relayed { caller: caller.clone(), request }).await?;
-        let mut reply = reader.receive().await?;
+        // A reply that breaks off is no fault of the caller's.
+        let mut reply = reader.receive().await.map_err(io::Error::other)?;
         while matches!(reply, Reply::Rows(_)) {
             replies.send(&reply).await?;
-            reply = reader.receive().await?;
+            reply = reader.receive().await.map_err(io::Error::other)?;
         }
         if self.idle().len() < IDLE_CONNECTIONS {
             self.idle().push((reader, writer));

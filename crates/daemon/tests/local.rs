@@ -10,7 +10,8 @@ use std::sync::{Arc, mpsc};
 
 use drover_daemon::framed::{self, Writer};
 use drover_daemon::{Answer, Audience, LocalSocket, Role, Uplink, answer_until_hang_up};
-use drover_model::{Code, JobId, Uid, limits};
+use drover_model::order::Submission;
+use drover_model::{Code, JobId, Text, Uid, limits};
 use drover_transport::{Authority, ClusterKey, Listener};
 use drover_wire::client::Client;
 use drover_wire::request::{Caller, Relayed, Reply, Request};
@@ -150,6 +151,21 @@ fn an_oversize_length_is_refused_with_size_limit_and_a_guess() {
     for part in ["1952804455", &limits::MESSAGE_BYTES.to_string(), "plain text"] {
         assert!(refusal.detail.contains(part), "{refusal}");
     }
+}
+
+#[test]
+fn a_message_of_tiny_items_is_refused_before_it_is_decoded() {
+    let host = Host::new();
+    host.serve(socket::CONTROLLER, host.witness.clone());
+    let submit = |hints, script| {
+        let (hints, script) = (vec![Text::default(); hints], Some(vec![0x80; script].into()));
+        let request = Request::Submit(Box::new(Submission { hints, script, ..Submission::default() }));
+        Client::connect_to(host.conf.clone()).unwrap().call(&request)
+    };
+    let refusal = submit(limits::MESSAGE_ITEMS, 0).unwrap_err();
+    assert!(refusal.detail.contains(&format!("limit of {} items", limits::MESSAGE_ITEMS)), "{refusal}");
+    assert!(host.calls.try_recv().is_err());
+    assert!(matches!(submit(1000, limits::SCRIPT_BYTES), Ok(Reply::Done)));
 }
 
 #[test]

@@ -11,6 +11,8 @@ pub const SPEC_BYTES: usize = 2 << 20;
 pub const LABEL_BYTES: usize = 1024;
 /// One message between two programs.
 pub const MESSAGE_BYTES: usize = SCRIPT_BYTES + ENVIRONMENT_BYTES + 2 * SPEC_BYTES;
+/// The numbers, strings and lists in one message, each of which may take far more memory than bytes.
+pub const MESSAGE_ITEMS: usize = 1 << 21;
 /// The most that `MaxArraySize` may be.
 pub const ARRAY_TASKS: u32 = 4_000_001;
 /// The names in one host list.

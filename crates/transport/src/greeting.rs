@@ -7,7 +7,7 @@ use minicbor::{Decode, Encode};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::key::Session;
-use crate::{Identity, Stream};
+use crate::{Identity, Stream, guess_protocol};
 
 const LONGEST: usize = 4096;
 
@@ -71,9 +71,13 @@ pub(crate) async fn send(stream: &mut Stream, message: &impl Encode<()>) -> io::
 }
 
 pub(crate) async fn receive<T: for<'a> Decode<'a, ()>>(stream: &mut Stream) -> io::Result<T> {
-    let mut body = vec![0; within_limit(stream.read_u32_le().await? as usize)?];
+    let length = stream.read_u32_le().await?;
+    let guess = |error| {
+        io::Error::other(format!("{error}; within TLS it looks like {}", guess_protocol(&length.to_le_bytes())))
+    };
+    let mut body = vec![0; within_limit(length as usize).map_err(guess)?];
     stream.read_exact(&mut body).await?;
-    minicbor::decode(&body).map_err(|error| io::Error::other(format!("unreadable greeting: {error}")))
+    minicbor::decode(&body).map_err(|error| io::Error::other(format!("unreadable greeting of {length} bytes: {error}")))
 }
 
 fn within_limit(length: usize) -> io::Result<usize> {

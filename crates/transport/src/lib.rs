@@ -10,6 +10,8 @@ mod dialler;
 mod greeting;
 mod key;
 mod listener;
+mod pace;
+mod strangers;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -20,5 +22,6 @@ pub use dialler::Dialler;
 pub use greeting::Service;
 pub use key::ClusterKey;
 pub use listener::{Link, Listener, Peer};
+pub use pace::Pace;
 
 pub type Stream = tokio_rustls::TlsStream<tokio::net::TcpStream>;

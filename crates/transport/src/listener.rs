@@ -1,6 +1,5 @@
 //! The controller's side: enrolling hosts, and turning connections into links with a proven identity.
 
-use std::collections::VecDeque;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -12,6 +11,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::greeting::{self, Enrolment, Greeting};
 use crate::key::Side;
+use crate::strangers::Strangers;
 use crate::tls::{self, Credentials, HANDSHAKE_DEADLINE};
 use crate::{Authority, ClusterKey, Complaints, Identity, Role, Service, Stream, authority, guess_protocol};
 
@@ -70,11 +70,11 @@ impl Listener {
         Ok(Listener { key, authority, acceptor, admit: Box::new(admit), complaints: Complaints::default() })
     }
 
-    /// Accepts for ever. A peer that has not proved itself by the time `strangers` more have come is dropped, so mute
-    /// connections cost a bounded amount and keep nobody out.
+    /// Accepts for ever. Of more than `strangers` connections that have not proved themselves, the oldest of the address
+    /// with the most are dropped, so mute connections cost a bounded amount and keep nobody out.
     pub async fn serve(self, socket: TcpListener, strangers: usize, opened: impl Fn(Link) + Send + Sync + 'static) {
         let (listener, opened) = (Arc::new(self), Arc::new(opened));
-        let mut recent = VecDeque::new();
+        let mut waiting = Strangers::new(strangers);
         loop {
             let (stream, address) = match socket.accept().await {
                 Ok(accepted) => accepted,
@@ -85,17 +85,22 @@ impl Listener {
                 }
             };
             let address = SocketAddr::new(address.ip().to_canonical(), address.port());
-            let (listener, opened) = (listener.clone(), opened.clone());
-            recent.push_back(tokio::spawn(async move {
+            let (greeter, opened) = (listener.clone(), opened.clone());
+            let greet = async move |wait: Option<Duration>| {
+                if let Some(wait) = wait {
+                    tokio::time::sleep(wait).await;
+                }
                 let late = || io::Error::other(format!("no handshake within {} s", HANDSHAKE_DEADLINE.as_secs()));
-                let greeted = tokio::time::timeout(HANDSHAKE_DEADLINE, listener.greet(stream, address)).await;
+                let greeted = tokio::time::timeout(HANDSHAKE_DEADLINE, greeter.greet(stream, address)).await;
                 match greeted.unwrap_or_else(|_| Err(late())) {
                     Ok(link) => link.into_iter().for_each(&*opened),
-                    Err(error) => listener.complaints.log(address.ip(), format_args!("refused {address}: {error}")),
+                    Err(error) => greeter.complaints.log(address.ip(), format_args!("refused {address}: {error}")),
                 }
-            }));
-            if let Some(oldest) = (recent.len() > strangers).then(|| recent.pop_front()).flatten() {
-                oldest.abort();
+            };
+            for loser in waiting.add(address.ip(), |wait| tokio::spawn(greet(wait))) {
+                let cause =
+                    format_args!("dropped the oldest connections of {loser}: over {strangers} have no handshake");
+                listener.complaints.log(loser, cause);
             }
         }
     }
@@ -110,7 +115,9 @@ impl Listener {
             [TLS_HANDSHAKE, ..] => {}
             start => return Err(io::Error::other(format!("this port speaks TLS, but got {}", guess_protocol(start)))),
         }
-        let mut stream = Stream::from(self.acceptor.accept(stream).await?);
+        let foreign =
+            |error| io::Error::other(format!("{error}, in the handshake of {}", guess_protocol(&start[..seen])));
+        let mut stream = Stream::from(self.acceptor.accept(stream).await.map_err(foreign)?);
         match greeting::receive(&mut stream).await? {
             Greeting::Enrol { identity, public_key, proof } => {
                 self.enrol(&mut stream, &identity, &public_key, &proof).await?;

@@ -142,6 +142,7 @@ fn find(spelled: &Path) -> Result<BufReader<UnixStream>, Miss> {
     folders.dedup();
     let relays = folders.iter().flat_map(|folder| {
         let names = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| PathBuf::from(entry.file_name()));
+        let names = names.filter(|name| !name.as_os_str().as_encoded_bytes().starts_with(b"."));
         names.filter(|name| name != controller).map(move |name| (folder, name))
     });
     let (mut tried, mut restarting) = (Vec::new(), false);

@@ -3,7 +3,8 @@
 use std::io::{self, Read, Write};
 
 use drover_model::{codec, limits};
-use minicbor::{Decode, Encode};
+use minicbor::data::Type;
+use minicbor::{Decode, Decoder, Encode};
 
 pub const HEADER_BYTES: usize = 4;
 
@@ -32,8 +33,29 @@ pub fn within_limit(length: usize) -> io::Result<usize> {
 }
 
 pub fn decode<T: for<'a> Decode<'a, ()>>(body: &[u8]) -> io::Result<T> {
-    codec::decode(body)
-        .map_err(|error| io::Error::new(io::ErrorKind::InvalidData, format!("unreadable message: {error}")))
+    let refuse =
+        |cause| io::Error::new(io::ErrorKind::InvalidData, format!("a message of {} bytes {cause}", body.len()));
+    let unreadable = |error| refuse(format!("is unreadable: {error}"));
+    // An item takes at least a byte, so nearly no message needs counting.
+    if body.len() > limits::MESSAGE_ITEMS && has_too_many_items(body).map_err(unreadable)? {
+        return Err(refuse(format!("holds more than the limit of {} items", limits::MESSAGE_ITEMS)));
+    }
+    codec::decode(body).map_err(unreadable)
+}
+
+fn has_too_many_items(body: &[u8]) -> Result<bool, codec::DecodeError> {
+    let mut decoder = Decoder::new(body);
+    for _ in 0..limits::MESSAGE_ITEMS {
+        match decoder.datatype() {
+            Err(_) => return Ok(false),
+            Ok(Type::Array | Type::ArrayIndef) => _ = decoder.array()?,
+            Ok(Type::Map | Type::MapIndef) => _ = decoder.map()?,
+            Ok(Type::Tag) => _ = decoder.tag()?,
+            Ok(Type::Break | Type::BytesIndef | Type::StringIndef) => decoder.set_position(decoder.position() + 1),
+            Ok(_) => decoder.skip()?,
+        }
+    }
+    Ok(decoder.position() < body.len())
 }
 
 pub fn write<T: Encode<()>>(stream: &mut impl Write, message: &T) -> io::Result<()> {

@@ -13,7 +13,8 @@ use nix::fcntl::OFlag;
 pub const DEFAULT_CONF: &str = "/etc/slurm/slurm.conf";
 /// Only root can make this, so whoever listens under it does so with an admin's consent.
 pub const RUN_FOLDER: &str = "/run/drover";
-/// The name of a controller's socket. Any other socket in the folder is a relay's.
+/// The name of a controller's socket. Any other socket in the folder is a relay's. A name that starts with a dot is
+/// not a socket's.
 pub const CONTROLLER: &str = "controller";
 
 /// Repeats `SLURM_CONF` inside a job, where some tools take away every variable that starts with `SLURM_`.
