@@ -12,10 +12,12 @@ use drover_model::{Code, Refusal, Timestamp, Uid};
 use drover_store::Store;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 
+use crate::disk::Disk;
 use crate::holders::Holders;
 use crate::interactive::Lines;
 use crate::listings::Turns;
 use crate::nodes::Links;
+use crate::relays::Relays;
 use crate::waits::Waiters;
 
 /// Decides, and returns what to do once that has committed. Either is dropped uncalled if the log has failed.
@@ -28,7 +30,9 @@ pub struct Controller {
     pub contact: drover_config::Contact,
     pub started_at: Timestamp,
     pub audience: Audience,
+    /// Its calls may block for as long as the disk hangs.
     pub store: Store,
+    pub disk: Disk,
     pub history: drover_history::Reader,
     /// Holds every write that was acknowledged, and none that has not committed.
     pub views: watch::Sender<Arc<State>>,
@@ -39,6 +43,7 @@ pub struct Controller {
     pub outage: Mutex<Option<Refusal>>,
     pub users: Directory,
     pub links: Links,
+    pub relays: Relays,
     pub waiters: Waiters,
     pub holders: Holders,
     pub lines: Lines,

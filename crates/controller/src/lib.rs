@@ -6,6 +6,7 @@
 
 mod archiver;
 mod controller;
+mod disk;
 mod doctor;
 mod holders;
 mod interactive;
@@ -15,6 +16,7 @@ mod nodes;
 mod past;
 mod reconfigure;
 mod records;
+mod relays;
 mod requests;
 mod serve;
 mod start;

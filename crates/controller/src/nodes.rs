@@ -11,7 +11,7 @@ use drover_daemon::framed::{self, Reader, Writer};
 use drover_model::node::{Node, Vitals};
 use drover_model::run::Instruction;
 use drover_model::{Code, NodeIndex, Refusal, Shared};
-use drover_transport::{Complaints, Peer, Stream};
+use drover_transport::{Complaints, Pace, Peer, Stream};
 use drover_wire::doctor::Checkup;
 use drover_wire::node::{FromNode, NodeSettings, ToNode};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -25,6 +25,8 @@ const HANDOVER: Duration = Duration::from_secs(2);
 /// How long the last words to a node may take.
 const FAREWELL: Duration = Duration::from_secs(1);
 const PING_SECONDS: u64 = 30;
+/// Far more than a node can run jobs.
+const MESSAGES_PER_SECOND: u32 = 100_000;
 
 #[derive(Default)]
 pub struct Links {
@@ -180,6 +182,7 @@ impl Session<'_> {
     async fn run(&mut self) -> io::Result<()> {
         self.configure().await?;
         let (mut unflushed, mut heard, mut pinged) = (true, Instant::now(), None);
+        let mut pace = Pace::new(MESSAGES_PER_SECOND, MESSAGES_PER_SECOND);
         let mut alarm = std::pin::pin!(tokio::time::sleep(self.patience()));
         loop {
             tokio::select! {
@@ -198,6 +201,9 @@ impl Session<'_> {
                     heard = Instant::now();
                     self.hear(message?)?;
                     unflushed |= self.writer.queued() > 0;
+                    if let Some(wait) = pace.take(heard.into_std()) {
+                        tokio::time::sleep(wait).await;
+                    }
                 }
                 () = &mut alarm => {
                     let patient = self.controller.view().config().controller.node_timeout.0 == 0;

@@ -14,10 +14,21 @@ pub async fn open(store: &Store) -> Result<(Log, State), drover_consensus::Error
     Ok((Log::open(store, &mut replayed).await?, replayed.0))
 }
 
+/// As [`open`], after the log has failed. The disk is left to another thread, since it may hang.
+pub async fn reopen(store: Store) -> Result<(Log, State), drover_consensus::Error> {
+    let runtime = tokio::runtime::Handle::current();
+    let opened = tokio::task::spawn_blocking(move || {
+        store.take_up()?;
+        runtime.block_on(open(&store))
+    });
+    opened.await.map_err(io::Error::other)?
+}
+
 pub fn batch(events: &[Event]) -> Vec<u8> {
     codec::encode(&events)
 }
 
+/// Each piece is one write, so each chunk of the snapshot holds whole pieces.
 pub fn write_snapshot(state: &State, file: &mut dyn Write) -> io::Result<()> {
     let (mut file, mut framed) = (BufWriter::new(file), Vec::new());
     for piece in state.pieces() {
@@ -39,14 +50,14 @@ impl Replay for Replayed {
             file.read_exact(&mut header)?;
             piece.clear();
             file.by_ref().take(u32::from_le_bytes(header).into()).read_to_end(&mut piece)?;
-            restorer.add(frame::decode(&piece)?);
+            restorer.add(codec::decode(&piece).map_err(io::Error::other)?);
         }
         self.0 = restorer.finish();
         Ok(())
     }
 
     fn batch(&mut self, bytes: &[u8]) -> io::Result<()> {
-        frame::decode::<Vec<Event>>(bytes)?.iter().for_each(|event| self.0.apply(event));
+        codec::decode::<Vec<Event>>(bytes).map_err(io::Error::other)?.iter().for_each(|event| self.0.apply(event));
         Ok(())
     }
 }

@@ -4,11 +4,10 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use drover_daemon::framed::{self, Writer};
-use drover_daemon::{Answer, answer_until_hang_up};
+use drover_daemon::Answer;
+use drover_daemon::framed::Writer;
 use drover_model::Refusal;
-use drover_transport::{Peer, Stream};
-use drover_wire::request::{About, Caller, Relayed, Reply, Request};
+use drover_wire::request::{About, Caller, Reply, Request};
 
 use crate::controller::{Controller, require_operator};
 
@@ -74,24 +73,5 @@ impl Controller {
         let hosts = view.config().controller.hosts.iter().enumerate();
         let controllers = hosts.map(|(place, host)| (host.name.clone(), place == 0)).collect();
         About { cluster: view.config().cluster_name.clone(), controllers }
-    }
-}
-
-pub async fn serve_relay(controller: Arc<Controller>, peer: Peer, stream: Stream) {
-    let mut connection = framed::split(stream);
-    loop {
-        let answered = match connection.0.receive().await {
-            Ok(Relayed { caller, request }) => {
-                answer_until_hang_up(&controller, &caller, request, &mut connection).await
-            }
-            Err(error) => Err(error),
-        };
-        match answered {
-            Ok(()) => {}
-            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                return controller.links.complain(&peer, &error);
-            }
-            Err(_) => return,
-        }
     }
 }

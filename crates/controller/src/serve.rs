@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use drover_config::Contact;
-use drover_daemon::{Audience, LocalSocket, Options, Signal, Signals, process};
+use drover_daemon::{Audience, LocalSocket, Options, Signal, Signals, last_run, process};
 use drover_history::History;
 use drover_model::Refusal;
 use drover_model::config::Config;
@@ -16,7 +16,7 @@ use tokio::sync::{mpsc, watch};
 
 use crate::controller::{Controller, now};
 use crate::write_loop::WriteLoop;
-use crate::{archiver, holders, nodes, records, requests};
+use crate::{archiver, disk, holders, nodes, records, relays};
 
 /// The name under which the store keeps the certificate authority's key.
 const AUTHORITY: &str = "authority";
@@ -38,6 +38,7 @@ pub struct Started {
 pub async fn serve(started: Started) -> anyhow::Result<()> {
     let signals = Signals::new()?;
     let store = Store::open(&started.state_folder)?;
+    last_run::keep(&store.folder().join("last-run"));
     let history = History::open(&store)?;
     let (log, state) = records::open(&store).await?;
     let owner = &state.config().cluster_name;
@@ -57,12 +58,14 @@ pub async fn serve(started: Started) -> anyhow::Result<()> {
         started_at: now(),
         audience: started.audience,
         store,
+        disk: Default::default(),
         history: history.reader(),
         views: watch::Sender::new(Arc::new(state.clone())),
         inbox,
         outage: Default::default(),
         users: Default::default(),
         links: Default::default(),
+        relays: Default::default(),
         waiters: Default::default(),
         holders: Default::default(),
         lines: Default::default(),
@@ -72,6 +75,7 @@ pub async fn serve(started: Started) -> anyhow::Result<()> {
         stop: Default::default(),
     });
     tokio::spawn(archiver::run(controller.clone(), history));
+    tokio::spawn(disk::watch(controller.clone()));
     tokio::spawn(obey(controller.clone(), signals));
     let doors = tokio::spawn(open_doors(controller.clone(), started));
     tokio::select! {
@@ -95,7 +99,7 @@ async fn open_doors(controller: Arc<Controller>, started: Started) -> anyhow::Re
     tokio::spawn(listener.serve(network, STRANGERS.min(open_files / 4), move |Link { peer, service, stream }| {
         match service {
             Service::Node => tokio::spawn(nodes::serve(linked.clone(), peer, stream)),
-            Service::Relay => tokio::spawn(requests::serve_relay(linked.clone(), peer, stream)),
+            Service::Relay => tokio::spawn(relays::serve(linked.clone(), peer, stream, open_files / 2)),
         };
     }));
     tokio::spawn(holders::watch(controller.clone()));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use drover_model::order::{Accepted, JobAction, JobChange, JobOrder, JobRefusal, Submission};
 use drover_model::spec::Owner;
-use drover_model::{Code, JobId, Refusal, Shared, Uid};
+use drover_model::{JobId, Refusal, Shared, Uid};
 use drover_wire::request::{Caller, Estimate};
 
 use crate::controller::{Controller, aside, now};
@@ -21,7 +21,7 @@ impl Controller {
         submission: Arc<Submission>,
         follow_up: impl Fn(JobId) + Clone + Send + Sync + 'static,
     ) -> Result<Accepted, Refusal> {
-        self.store.room().map_err(|error| Code::Storage.because(error))?;
+        self.disk.room()?;
         let (owner, by, asked) = (self.owner(caller, &submission).await?, caller.uid, submission.clone());
         let accepted = self.decide_with_past(asked.dependency.as_slice(), move |decision, past| {
             decision.submit(&submission, owner.clone(), by, past).inspect(|accepted| follow_up(accepted.id))

@@ -9,10 +9,11 @@ use drover_consensus::{Log, Position};
 use drover_model::{Code, Timestamp};
 use drover_scheduler::Scheduler;
 use tokio::sync::mpsc;
+use tokio::time::MissedTickBehavior;
 
 use crate::controller::{Controller, Input, Release, lock, now};
 use crate::mail::Mailer;
-use crate::records;
+use crate::{disk, records};
 
 /// Keeps a batch short enough that reads and commits are attended to in between.
 const INPUTS_PER_BATCH: usize = 512;
@@ -60,9 +61,13 @@ impl WriteLoop {
                 self.refuse_writes(error);
             }
             term.flushing.clear();
-            term.log.close().await;
             drop(term.state);
-            let Some(_) = failure else { return };
+            let Some(_) = failure else { return term.log.close().await };
+            self.discard_inputs();
+            tokio::select! {
+                () = self.controller.stop.notified() => return,
+                () = term.log.close() => {}
+            }
             let Some(reopened) = self.reopen().await else { return };
             opened = reopened;
         }
@@ -75,11 +80,21 @@ impl WriteLoop {
             None
         })];
         term.decide(&mut inputs, &self.controller);
+        let controller = self.controller.clone();
+        let mut gone = std::pin::pin!(controller.disk.gone.notified());
+        // Counted in ticks, so that a pause of this process is not blamed on the disk.
+        let (mut seconds, mut stalled) = (tokio::time::interval(Duration::from_secs(1)), 0);
+        seconds.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             self.release(term);
             tokio::select! {
                 biased;
-                committed = commits.next() => term.committed = committed?,
+                committed = commits.next() => (term.committed, stalled) = (committed?, 0),
+                () = &mut gone => return Err(drover_store::Error::Gone(controller.store.folder().to_owned()).into()),
+                _ = seconds.tick(), if !term.flushing.is_empty() => match stalled {
+                    disk::PATIENCE_SECONDS => return Err(disk::hangs(&controller.store).into()),
+                    _ => stalled += 1,
+                },
                 () = self.controller.stop.notified() => return Ok(()),
                 _ = self.inbox.recv_many(&mut inputs, INPUTS_PER_BATCH) => term.decide(&mut inputs, &self.controller),
                 () = sleep_until(term.next_due()) => term.decide(&mut inputs, &self.controller),
@@ -114,11 +129,12 @@ impl WriteLoop {
     async fn reopen(&mut self) -> Option<(Log, State)> {
         loop {
             self.discard_inputs();
-            tokio::select! {
+            let store = self.controller.store.clone();
+            let opened = tokio::select! {
                 () = self.controller.stop.notified() => return None,
-                () = tokio::time::sleep(REOPEN_PAUSE) => {}
-            }
-            match records::open(&self.controller.store).await {
+                opened = async { tokio::time::sleep(REOPEN_PAUSE).await; records::reopen(store).await } => opened,
+            };
+            match opened {
                 Ok((log, state)) => {
                     // Nodes repeat the reports that were discarded, and get what they missed, when they register anew.
                     self.discard_inputs();

@@ -32,6 +32,8 @@ pub struct Catalog {
     refused_at: usize,
     /// Counts rebuilds, so that readers who meet the same damage rebuild once.
     pub edition: u64,
+    /// [`Store::returns`] when the index was opened.
+    returns: u64,
 }
 
 /// What a query needs, taken at one moment.
@@ -45,8 +47,19 @@ pub struct Excerpt {
 
 impl Catalog {
     fn empty(store: Store, archive: ArchiveReader, edition: u64) -> Catalog {
-        let (rows, blobs, progress) = Default::default();
-        Catalog { store, archive, index: None, rows, blobs, progress, caught_up: false, refused_at: 0, edition }
+        let ((rows, blobs, progress), returns) = (Default::default(), store.returns());
+        Catalog {
+            store,
+            archive,
+            index: None,
+            rows,
+            blobs,
+            progress,
+            caught_up: false,
+            refused_at: 0,
+            edition,
+            returns,
+        }
     }
 
     pub fn open(store: &Store, archive: ArchiveReader) -> Result<Catalog> {
@@ -76,6 +89,9 @@ impl Catalog {
 
     /// Finishes a rebuild that an error has cut short.
     pub fn complete(&mut self) -> Result<()> {
+        if self.returns != self.store.returns() {
+            return self.rebuild(&Error::Mismatch);
+        }
         if self.caught_up { Ok(()) } else { self.catch_up() }
     }
 

@@ -13,7 +13,7 @@ mod row;
 
 pub use history::History;
 pub use reader::Reader;
-pub use row::{Selection, order};
+pub use row::Selection;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -23,7 +23,7 @@ pub enum Error {
     Index(#[from] rusqlite::Error),
     #[error("the history holds a record that this release cannot read: {0}")]
     Record(#[from] drover_model::codec::DecodeError),
-    #[error("the history lacks the finished runs numbered {from} to {to}; restore the archive from a backup")]
+    #[error("the history lacks the finished runs numbered {from} to {to}; `drover state verify` says more")]
     Gap { from: u64, to: u64 },
     #[error("the history's index does not match its archive")]
     Mismatch,

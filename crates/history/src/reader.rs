@@ -33,7 +33,7 @@ impl Reader {
         Ok(catalog)
     }
 
-    /// Visits the selected runs whose sequence numbers are below `bound`, ascending by [`crate::order`].
+    /// Visits the selected runs whose sequence numbers are below `bound`, ascending by [`Job::history_order`].
     pub fn runs(
         &self,
         selection: &Selection,

@@ -19,11 +19,6 @@ pub struct Selection {
     pub until: Option<Timestamp>,
 }
 
-/// The order in which runs are visited.
-pub fn order(job: &Job) -> (JobId, u32, u32) {
-    job.history_order()
-}
-
 /// Enough to fetch a run. Pointers sort as their runs are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pointer {
@@ -44,7 +39,7 @@ pub struct Row {
 impl Row {
     pub fn new(job: &Job, sequence: u64, block: Place) -> Row {
         Row {
-            pointer: Pointer { order: order(job), sequence, block },
+            pointer: Pointer { order: job.history_order(), sequence, block },
             id: job.id,
             last_task: job.array.as_ref().and_then(|part| part.tasks.last()).unwrap_or(0),
             user: job.owner.uid,

@@ -5,7 +5,7 @@ use std::fs;
 use std::ops::{ControlFlow, Range};
 use std::path::Path;
 
-use drover_history::{Error, History, Selection, order};
+use drover_history::{Error, History, Selection};
 use drover_model::job::{ArrayExtent, ArrayPart, End, Finished, Job, Outcome};
 use drover_model::{Bytes, Digest, IndexSet, JobId, Shared, Timestamp, Uid};
 use drover_store::Store;
@@ -76,7 +76,7 @@ fn expected(selection: &Selection, bound: u32) -> Vec<Shared<Job>> {
             && since.is_none_or(|since| job.end.as_ref().unwrap().at >= since)
             && until.is_none_or(|until| job.submitted_at <= until)
     });
-    jobs.sort_by_key(|job| order(job));
+    jobs.sort_by_key(|job| job.history_order());
     jobs
 }
 

@@ -6,7 +6,7 @@
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::frame::HEADER;
+use crate::frame::{self, HEADER};
 use crate::manifest::{FileName, Kind};
 use crate::pair::Pair;
 use crate::{Place, Result, Store};
@@ -16,7 +16,7 @@ const COMPRESSION: i32 = 3;
 
 pub struct Archive {
     reader: ArchiveReader,
-    pair: Pair,
+    pair: Arc<Pair>,
     end: Place,
     /// A failed append may have left bytes after the end, or a segment half listed.
     untidy: bool,
@@ -54,6 +54,9 @@ impl Archive {
 
     /// Durable in both copies on return. After an error it may be called again; a crash may keep the first blocks.
     pub fn append(&mut self, blocks: &[Vec<u8>]) -> Result<Vec<Place>> {
+        let store = self.reader.store.clone();
+        let _in_place = store.stay_in_place();
+        self.pair = store.pair(name(self.end.segment))?;
         if std::mem::replace(&mut self.untidy, true) {
             self.pair.cut(self.end.offset)?;
             self.pair.flush()?;
@@ -148,6 +151,5 @@ impl ArchiveReader {
 }
 
 fn unpack(pair: &Pair, packed: &[u8]) -> Result<Vec<u8>> {
-    let size = zstd::zstd_safe::get_frame_content_size(packed).ok().flatten().unwrap_or(0);
-    zstd::bulk::decompress(packed, size as usize).map_err(|error| pair.unreadable(error))
+    frame::unpack(packed).map_err(|error| pair.unreadable(error))
 }

@@ -11,12 +11,12 @@ pub enum Error {
     Locked(PathBuf),
     #[error(
         "the state folder {} has held state, but both copies of {file} are missing or damaged; \
-         restore the folder from a backup, or remove it to start an empty cluster",
+         `drover state verify` says what is left, and `drover state repair` keeps that",
         folder.display()
     )]
     Lost { folder: PathBuf, file: String },
     #[error(
-        "both copies of {file} in {} are damaged from byte {from} to {}; restore either copy from a backup",
+        "both copies of {file} in {} are damaged from byte {from} to {}; `drover state verify` says what is affected",
         folder.display(),
         to.map_or("the end of that record".into(), |to| format!("byte {to}"))
     )]
@@ -37,6 +37,25 @@ pub enum Error {
     NoInodes { folder: PathBuf, free: u64, needed: u64 },
     #[error("the disk of the state folder {} is read-only; work resumes once it is writable", .0.display())]
     ReadOnly(PathBuf),
+    #[error(
+        "the state folder {} is gone: it was unmounted, renamed or removed, in whole or in part; \
+         work resumes once it is back",
+        .0.display()
+    )]
+    Gone(PathBuf),
+    #[error(
+        "the state folder {} now holds what another controller wrote; put the right one back, or restart slurmctld \
+         to use this one",
+        .0.display()
+    )]
+    Foreign(PathBuf),
+    #[error(
+        "the disk of the state folder {} has not answered for {seconds} s; work resumes once it does",
+        folder.display()
+    )]
+    Hangs { folder: PathBuf, seconds: u64 },
+    #[error("a repair or restore of {0} was cut short; rename {0}.new/drover to {0}")]
+    HalfReplaced(String),
 }
 
 impl From<Error> for io::Error {

@@ -74,3 +74,9 @@ fn fill(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<bool> {
         result => result.map(|()| true),
     }
 }
+
+/// The content of a compressed payload.
+pub fn unpack(packed: &[u8]) -> io::Result<Vec<u8>> {
+    let size = zstd::zstd_safe::get_frame_content_size(packed).ok().flatten().unwrap_or(0);
+    zstd::bulk::decompress(packed, size as usize)
+}

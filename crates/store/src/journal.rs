@@ -2,6 +2,8 @@
 //!
 //! The zeros keep a flush free of file system metadata, and they are the reserve for when the disk is full.
 
+use std::sync::Arc;
+
 use crate::manifest::{FileName, Kind};
 use crate::pair::Pair;
 use crate::{Place, Result, Store};
@@ -14,7 +16,7 @@ static ZERO_PAGE: [u8; 4096] = [0; _];
 
 pub struct Journal {
     store: Store,
-    pair: Pair,
+    pair: Arc<Pair>,
     end: Place,
     /// Both copies are at least this long.
     filled: u64,
@@ -26,7 +28,7 @@ pub struct Journal {
 /// Reads records back, on any thread.
 pub struct JournalReader {
     store: Store,
-    current: Option<(u32, Pair)>,
+    current: Option<(u32, Arc<Pair>)>,
 }
 
 fn name(segment: u32) -> FileName {

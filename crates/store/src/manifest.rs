@@ -10,8 +10,10 @@ use std::path::Path;
 use minicbor::bytes::ByteVec;
 use minicbor::{Decode, Encode};
 
-use crate::frame::HEADER;
-use crate::pair::Pair;
+use crate::error::cannot;
+use crate::frame::{HEADER, Seed};
+use crate::pair::{Pair, SIDES};
+use crate::survey::open_if_there;
 use crate::{Error, Result};
 
 pub const NAME: &str = "manifest";
@@ -36,7 +38,7 @@ pub struct Contents {
     #[n(0)]
     format: u32,
     #[n(1)]
-    generation: u64,
+    pub generation: u64,
     /// Random, and part of every other file's checksums.
     #[n(2)]
     pub identity: u64,
@@ -56,7 +58,7 @@ struct Preamble {
 
 pub struct Manifest {
     pub contents: Contents,
-    pair: Pair,
+    pub pair: Pair,
     /// The copy whose last write failed. It is written first, while the other one is sound.
     doubtful: Option<usize>,
 }
@@ -90,7 +92,7 @@ impl Manifest {
     pub fn open(folder: &Path) -> Result<Option<Manifest>> {
         let pair = pair(folder)?;
         let read = |side: usize| match pair.seed.read(&pair.sides[side].file, 0) {
-            Ok(Some(frame)) => decode(&pair, folder, &frame[HEADER..]).map(Some),
+            Ok(Some(frame)) => decode(folder, &frame[HEADER..]).map(Some),
             _ => Ok(None),
         };
         let copies = [read(0)?, read(1)?];
@@ -103,6 +105,18 @@ impl Manifest {
             manifest.pair.report_repair(side, 1, 0);
         }
         Ok(Some(manifest))
+    }
+
+    /// The newer sound copy, read without changing anything.
+    pub fn peek(folder: &Path) -> Result<Option<Contents>> {
+        let mut copies = Vec::new();
+        for side in SIDES {
+            let file = open_if_there(&folder.join(side).join(NAME))?;
+            if let Some(Ok(Some(frame))) = file.map(|file| Seed::new(0, NAME).read(&file, 0)) {
+                copies.push(decode(folder, &frame[HEADER..])?);
+            }
+        }
+        Ok(copies.into_iter().max_by_key(|copy| copy.generation))
     }
 
     pub fn change(&mut self, edit: impl FnOnce(&mut Contents)) -> Result<()> {
@@ -133,8 +147,8 @@ fn pair(folder: &Path) -> Result<Pair> {
     Pair::open(folder, 0, NAME.into())
 }
 
-fn decode(pair: &Pair, folder: &Path, payload: &[u8]) -> Result<Contents> {
-    let unreadable = |error| pair.unreadable(std::io::Error::other(error));
+fn decode(folder: &Path, payload: &[u8]) -> Result<Contents> {
+    let unreadable = |error| cannot("unpack the manifest in", folder)(std::io::Error::other(error));
     match minicbor::decode(payload).map_err(unreadable)? {
         Preamble { format: ..=FORMAT } => minicbor::decode(payload).map_err(unreadable),
         Preamble { format } => Err(Error::NewerFormat { folder: folder.to_owned(), found: format, known: FORMAT }),

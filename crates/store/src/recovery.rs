@@ -1,5 +1,7 @@
 //! Walks a pair of files after a restart: mends each copy from the other, and tells a torn tail from damage.
 
+use std::fs::File;
+use std::io;
 use std::os::unix::fs::FileExt;
 
 use crate::Result;
@@ -12,9 +14,10 @@ static ZEROS: [u8; WINDOW + HEADER] = [0; _];
 
 /// What one copy holds after the last sound frame.
 #[derive(Default)]
-struct Tail {
+pub struct Tail {
     stained: bool,
-    next_flush: Option<u64>,
+    /// The next sound header.
+    pub next: Option<u64>,
 }
 
 impl Pair {
@@ -28,7 +31,7 @@ impl Pair {
     pub fn recover(&self, settled: u64, visit: &mut dyn FnMut(u64, &[u8])) -> Result<u64> {
         let end = self.walk(settled, u64::MAX, visit)?;
         let tails = self.tails(end)?;
-        if let Some(next) = tails.iter().filter_map(|tail| tail.next_flush).min() {
+        if let Some(next) = tails.iter().filter_map(|tail| tail.next).min() {
             return Err(self.damaged(end, Some(next)));
         }
         if tails.iter().any(|tail| tail.stained) {
@@ -63,32 +66,34 @@ impl Pair {
             }
         }
         if offset < settled {
-            let next = self.tails(offset)?.iter().filter_map(|tail| tail.next_flush).min();
+            let next = self.tails(offset)?.iter().filter_map(|tail| tail.next).min();
             return Err(self.damaged(offset, Some(next.unwrap_or(settled))));
         }
         Ok(offset)
     }
 
     fn tails(&self, end: u64) -> Result<[Tail; 2]> {
-        Ok([tail(&self.sides[0], self.seed, end)?, tail(&self.sides[1], self.seed, end)?])
+        let of = |side: &Side| tail(&side.file, self.seed, end, true).map_err(cannot("read", &side.path));
+        Ok([of(&self.sides[0])?, of(&self.sides[1])?])
     }
 }
 
-fn tail(side: &Side, seed: Seed, end: u64) -> Result<Tail> {
-    let length = side.len()?;
+/// With `begins_flush`, only the header of a flush's first frame counts.
+pub fn tail(file: &File, seed: Seed, end: u64, begins_flush: bool) -> io::Result<Tail> {
+    let length = file.metadata()?.len();
     let mut tail = Tail::default();
     let mut buffer = vec![0; WINDOW + HEADER];
     for start in (end..length).step_by(WINDOW) {
         let window = &mut buffer[..(length - start).min((WINDOW + HEADER) as u64) as usize];
-        side.file.read_exact_at(window, start).map_err(cannot("read", &side.path))?;
+        file.read_exact_at(window, start)?;
         if *window == ZEROS[..window.len()] {
             continue;
         }
         tail.stained = true;
-        let begins_flush = |offset, bytes| seed.header(offset, bytes).is_some_and(|header| header.begins_flush);
-        let found = (start..).zip(window.windows(HEADER)).find(|&(at, bytes)| at > end && begins_flush(at, bytes));
+        let counts = |at, bytes| seed.header(at, bytes).is_some_and(|header| header.begins_flush || !begins_flush);
+        let found = (start..).zip(window.windows(HEADER)).find(|&(at, bytes)| at > end && counts(at, bytes));
         if let Some((offset, _)) = found {
-            tail.next_flush = Some(offset);
+            tail.next = Some(offset);
             break;
         }
     }

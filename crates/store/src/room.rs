@@ -3,7 +3,6 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
 
 use nix::sys::statvfs::{FsFlags, statvfs};
 
@@ -15,8 +14,6 @@ use crate::{Error, Result};
 const SPARE_BYTES: u64 = 16 << 20;
 /// A snapshot, a log segment and an archive segment in both copies, and the history's index.
 const SPARE_INODES: u64 = 8;
-/// On NFS each look is a round trip.
-const TRUSTED_FOR: Duration = Duration::from_millis(20);
 
 pub struct Room {
     folder: PathBuf,
@@ -25,7 +22,6 @@ pub struct Room {
 
 #[derive(Default)]
 struct Known {
-    found_at: Option<Instant>,
     snapshot_bytes: u64,
     /// Why the log's reserve could not be refilled. A quota or a file size limit shows only this way.
     shortfall: Option<(io::ErrorKind, String)>,
@@ -45,25 +41,19 @@ impl Room {
     }
 
     pub fn note_refill(&self, result: &Result<()>) {
-        let mut known = self.known();
-        known.found_at = None;
-        known.shortfall = match result {
+        self.known().shortfall = match result {
             Err(Error::Io { cause, .. }) => Some((cause.kind(), cause.to_string())),
             _ => None,
         };
     }
 
     pub fn check(&self) -> Result<()> {
-        let mut known = self.known();
-        if known.found_at.is_some_and(|at| at.elapsed() < TRUSTED_FOR) {
-            return Ok(());
+        let snapshot_bytes = self.known().snapshot_bytes;
+        SIDES.iter().try_for_each(|side| self.look(side, SPARE_BYTES + 2 * snapshot_bytes))?;
+        match self.known().shortfall.clone() {
+            Some((kind, cause)) => Err(cannot("reserve disk space in", &self.folder)(io::Error::new(kind, cause))),
+            None => Ok(()),
         }
-        SIDES.iter().try_for_each(|side| self.look(side, SPARE_BYTES + 2 * known.snapshot_bytes))?;
-        if let Some((kind, cause)) = &known.shortfall {
-            return Err(cannot("reserve disk space in", &self.folder)(io::Error::new(*kind, cause.clone())));
-        }
-        known.found_at = Some(Instant::now());
-        Ok(())
     }
 
     fn look(&self, side: &str, needed: u64) -> Result<()> {

@@ -1,8 +1,9 @@
 //! Snapshots: a stream of any length, compressed chunk by chunk so that each chunk can be mended by itself.
 
 use std::io::{self, Cursor, Read, Write};
+use std::sync::Arc;
 
-use crate::frame::HEADER;
+use crate::frame::{self, HEADER};
 use crate::manifest::{FileName, Kind};
 use crate::pair::Pair;
 use crate::{Result, Store, folder};
@@ -14,14 +15,14 @@ const COMPRESSION: i32 = 1;
 pub struct SnapshotWriter {
     store: Store,
     name: FileName,
-    pair: Pair,
+    pair: Arc<Pair>,
     end: u64,
     chunk: Vec<u8>,
     abandoned: bool,
 }
 
 pub struct SnapshotReader {
-    pair: Pair,
+    pair: Arc<Pair>,
     label: Vec<u8>,
     next: u64,
     length: u64,
@@ -67,13 +68,13 @@ impl SnapshotWriter {
 }
 
 impl Write for SnapshotWriter {
+    /// A chunk ends only between two writes, so what is written whole can be read when the chunk before is lost.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.chunk.len() == CHUNK {
+        if self.chunk.len() >= CHUNK {
             self.put_chunk()?;
         }
-        let taken = bytes.len().min(CHUNK - self.chunk.len());
-        self.chunk.extend(&bytes[..taken]);
-        Ok(taken)
+        self.chunk.extend(bytes);
+        Ok(bytes.len())
     }
 
     /// Nothing counts before `finish`.
@@ -111,7 +112,7 @@ impl Read for SnapshotReader {
         if self.chunk.position() == self.chunk.get_ref().len() as u64 && self.next < self.length {
             let packed = self.pair.read(self.next)?;
             self.next += (HEADER + packed.len()) as u64;
-            self.chunk = Cursor::new(zstd::bulk::decompress(&packed, CHUNK)?);
+            self.chunk = Cursor::new(frame::unpack(&packed)?);
         }
         self.chunk.read(buffer)
     }
