@@ -2,7 +2,7 @@
 
 mod options;
 mod stored;
-mod table;
+pub(crate) mod table;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

@@ -12,6 +12,7 @@ use drover_model::parallel::{StepKey, StepRequest};
 use drover_model::shape::Shape;
 use drover_model::step::Step;
 use drover_model::{Code, JobId, Refusal, Shared, StepId, Uid};
+use drover_transport::ClusterKey;
 use drover_wire::interactive::{Address, Call, Grant, StepGrant};
 use drover_wire::request::{Caller, Reply};
 use tokio::sync::mpsc;
@@ -70,7 +71,7 @@ impl Controller {
             }
             Call::Start { parts, wait: false } => self.start_step(parts.into(), by).await.map(granted),
             Call::Start { parts, wait: true } => self.start_step_in_turn(parts.into(), by).await.map(granted),
-            Call::Find(name) => find(&self.view(), &name, by).map(granted),
+            Call::Find(name) => find(&self.view(), &name, by, &self.key).map(granted),
         }
     }
 
@@ -150,7 +151,7 @@ fn hand_over(
     Ok(grant(decision, [id].into_iter(), &started))
 }
 
-fn find(state: &State, name: &JobRef, by: Uid) -> Result<Grant, Refusal> {
+fn find(state: &State, name: &JobRef, by: Uid, key: &ClusterKey) -> Result<Grant, Refusal> {
     let job = state.running_job(name, by)?;
     let batch = job.run.iter().filter_map(|run| run.steps.get(&StepId::Batch));
     let running = job.run.iter().flat_map(|run| run.running_steps()).chain(batch);
@@ -159,7 +160,11 @@ fn find(state: &State, name: &JobRef, by: Uid) -> Result<Grant, Refusal> {
     if steps.is_empty() && name.step.is_some() {
         return Err(Code::UnknownJob.because(format!("no step {name} is running")));
     }
-    Ok(grant(state, [job.id].into_iter(), &steps))
+    let mut found = grant(state, [job.id].into_iter(), &steps);
+    for batch in found.steps.iter_mut().filter(|granted| granted.step.id == StepId::Batch) {
+        batch.key = Some(StepKey(key.for_batch_step(&job.run_name())));
+    }
+    Ok(found)
 }
 
 fn grant(state: &State, jobs: impl Iterator<Item = JobId>, steps: &[(JobId, StepId)]) -> Grant {
@@ -170,7 +175,12 @@ fn grant(state: &State, jobs: impl Iterator<Item = JobId>, steps: &[(JobId, Step
     };
     let step = |&(job, id): &(JobId, StepId)| {
         let step: &Shared<Step> = state.job(job)?.run.as_ref()?.steps.get(&id)?;
-        Some(StepGrant { job, step: step.clone(), nodes: addresses(state, step) })
+        Some(StepGrant {
+            job,
+            step: step.clone(),
+            nodes: addresses(state, step),
+            key: step.underway().map(|underway| underway.key),
+        })
     };
     Grant {
         cluster: state.config().cluster_name.clone(),

@@ -53,6 +53,7 @@ pub async fn serve(started: Started) -> anyhow::Result<()> {
     }
     let (inbox, inputs) = mpsc::unbounded_channel();
     let controller = Arc::new(Controller {
+        key: started.key.clone(),
         conf: started.options.conf.clone(),
         contact: started.contact.clone(),
         started_at: now(),

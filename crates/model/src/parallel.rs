@@ -124,6 +124,13 @@ pub struct Ticket {
     pub place: u32,
 }
 
+impl Job {
+    /// Tells this run from every other, even where job ids are used again.
+    pub fn run_name(&self) -> Vec<u8> {
+        crate::codec::encode(&(self.run_id(), self.owner.uid, self.submitted_at))
+    }
+}
+
 impl Step {
     pub fn underway(&self) -> Option<&Underway> {
         self.parallel.as_ref()?.underway.as_deref()

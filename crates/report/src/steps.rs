@@ -2,19 +2,22 @@
 
 mod usage;
 
+use drover_cluster::State;
 use drover_model::allocation::Share;
-use drover_model::job::JobState;
-use drover_model::step::{Exit, Step};
-use drover_model::{Seconds, StepId, Timestamp};
+use drover_model::job::{Job, JobState, Outcome};
+use drover_model::step::{Exit, Step, StepEnd, Usage};
+use drover_model::{Refusal, Seconds, StepId, Timestamp};
+use drover_wire::listing::{Listing, Rows};
 use usage::Part::{Figure, Node, Task};
 use usage::Statistic::{Least, Mean, Most, Total};
-use usage::{CPU, DISK_READ, DISK_WRITE, INPUTS, OUTPUTS, PAGES, RESIDENT, VIRTUAL};
+use usage::{BYTES_READ, BYTES_WRITTEN, CPU, DISK_READ, DISK_WRITE, INPUTS, OUTPUTS, PAGES, RESIDENT, VIRTUAL};
 pub(crate) use usage::{put_cpu_time, total_micros};
 
 use crate::cell::{Cell, append};
 use crate::field::Field;
-use crate::jobs::{self, JobRow};
+use crate::jobs::{self, Context, JobRow, Tasks};
 use crate::tres::{Order, Tres};
+use crate::{Scene, answer};
 
 pub struct StepRow<'a> {
     pub(crate) of: &'a JobRow<'a>,
@@ -129,6 +132,12 @@ pub static FIELDS: &[Field<Value>] = &[
     field("MaxDiskWrite", |r, c| usage::one(r, DISK_WRITE, Most(Figure), c)).sacct(12),
     field("MaxDiskWriteNode", |r, c| usage::one(r, DISK_WRITE, Most(Node), c)).sacct(16),
     field("MaxDiskWriteTask", |r, c| usage::one(r, DISK_WRITE, Most(Task), c)).sacct(16),
+    field("AveBytesRead", |r, c| usage::one(r, BYTES_READ, Mean, c)),
+    field("MaxBytesRead", |r, c| usage::one(r, BYTES_READ, Most(Figure), c)),
+    field("AveBytesWritten", |r, c| usage::one(r, BYTES_WRITTEN, Mean, c)),
+    field("MaxBytesWritten", |r, c| usage::one(r, BYTES_WRITTEN, Most(Figure), c)),
+    field("CPUMicros", |r, c| c.put(usage::measured(r).map(total_micros))),
+    field("TotalResident", |r, c| c.put(usage::measured(r).map(|used| used.peak_resident_bytes.total))),
     field("TRESUsageInAve", |r, c| usage::all(r, INPUTS, Mean, c)).sacct(14),
     field("TRESUsageInMax", |r, c| usage::all(r, INPUTS, Most(Figure), c)).sacct(14),
     field("TRESUsageInMaxNode", |r, c| usage::all(r, INPUTS, Most(Node), c)).sacct(18),
@@ -172,6 +181,22 @@ pub static FIELDS: &[Field<Value>] = &[
     absent("tres-per-step").column("TRES_PER_STEP").named("tres-per-step tres-per-job").letter('b'),
     absent("tres-per-task").column("TRES_PER_TASK"),
 ];
+
+/// The listing's cells for a step that still runs, with what its nodes have measured so far.
+pub fn in_progress(job: &Job, step: &Step, usage: Usage, listing: &Listing) -> Result<Rows, Refusal> {
+    let (state, now) = (State::default(), step.started_at);
+    let scene = Scene { state: &state, caller: job.owner.uid, groups: &[], now, vitals: &|_| None };
+    let context = Context { scene: &scene, style: listing.style, window: None };
+    let so_far = StepEnd { at: now, outcome: Outcome::Completed, exit: Exit::default(), usage, by: None, detail: None };
+    let step = Step { end: Some(so_far), ..step.clone() };
+    let mut cells = Rows::default();
+    let row = StepRow { of: &JobRow::new(&context, job, Tasks::All), step: &step };
+    answer::send(&[row], FIELDS, listing, &mut |rows| {
+        cells = rows;
+        Ok(())
+    })?;
+    Ok(cells)
+}
 
 /// `7.batch` or `7_3.0`. Numbered steps sort first.
 fn label(row: &StepRow<'_>, cell: Cell<'_>) {

@@ -10,6 +10,7 @@ use aws_lc_rs::hmac;
 const SHORTEST: usize = 32;
 const LONGEST: usize = 64 << 10;
 
+#[derive(Clone)]
 pub struct ClusterKey(hmac::Key);
 
 /// Each side proves something else, so that neither can hand the other's proof back.
@@ -49,6 +50,14 @@ impl ClusterKey {
         let mut secret = Vec::new();
         file.take(LONGEST as u64 + 1).read_to_end(&mut secret)?;
         ClusterKey::new(&secret)
+    }
+
+    /// The key of a batch step, which its node and the controller each work out, so that none is stored or sent. `run`
+    /// names one run of one job, for all time.
+    pub fn for_batch_step(&self, run: &[u8]) -> [u8; 32] {
+        let mut key = [0; 32];
+        key.copy_from_slice(hmac::sign(&self.0, &[b"drover batch step".as_slice(), run].concat()).as_ref());
+        key
     }
 
     pub(crate) fn prove(&self, side: Side, session: &Session) -> Vec<u8> {

@@ -4,7 +4,7 @@ use drover_model::config::StepSettings;
 use drover_model::filter::JobRef;
 use drover_model::job::Job;
 use drover_model::order::Submission;
-use drover_model::parallel::StepRequest;
+use drover_model::parallel::{StepKey, StepRequest};
 use drover_model::step::{Exit, Step};
 use drover_model::{JobId, Shared, Text};
 use minicbor::{Decode, Encode};
@@ -93,6 +93,9 @@ pub struct StepGrant {
     /// Where the agent of each of its shares listens.
     #[n(2)]
     pub nodes: Vec<Address>,
+    /// Also a batch step's, which its record does not hold.
+    #[n(3)]
+    pub key: Option<StepKey>,
 }
 
 /// Where a node's agent listens.

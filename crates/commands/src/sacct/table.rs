@@ -14,7 +14,7 @@ pub struct Column {
     pub name: &'static str,
     pub key: &'static str,
     /// Negative where the text is on the left.
-    width: i32,
+    pub width: i32,
 }
 
 /// Every column there is, in the order of their names.
@@ -31,9 +31,12 @@ pub fn all_columns() -> Vec<Column> {
     columns
 }
 
-/// Reads `NAME[%WIDTH]` with commas between. A name may be cut short, and then means the first that starts so.
 pub fn columns(format: &str) -> Result<Vec<Column>, BadValue> {
-    let all = all_columns();
+    chosen(format, &all_columns())
+}
+
+/// Reads `NAME[%WIDTH]` with commas between. A name may be cut short, and then means the first that starts so.
+pub fn chosen(format: &str, all: &[Column]) -> Result<Vec<Column>, BadValue> {
     let mut chosen = Vec::new();
     for entry in format.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
         let (name, width) = entry.split_once('%').map_or((entry, None), |(name, width)| (name, Some(width)));
@@ -47,7 +50,7 @@ pub fn columns(format: &str) -> Result<Vec<Column>, BadValue> {
         let starts_so =
             |column: &&Column| column.name.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
         let column = all.iter().find(starts_so).filter(|_| !name.is_empty());
-        chosen.push(sized(column.ok_or_else(|| BadValue::new(name, "sacct --helpformat lists the fields"))?));
+        chosen.push(sized(column.ok_or_else(|| BadValue::new(name, "--helpformat lists the fields"))?));
     }
     if chosen.is_empty() { Err(BadValue::new(format, "name at least one field")) } else { Ok(chosen) }
 }

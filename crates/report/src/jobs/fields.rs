@@ -178,6 +178,7 @@ pub static FIELDS: &[Field<Value>] = &[
     field("NumNodes", resources::held_node_count).column("NODES").letter('D'),
     field("NNodes", |r, c| c.put(r.node_count())).sacct(8),
     field("NodeRange", resources::node_range),
+    field("GivenMemory", |r, c| c.put(r.job.allocation().map(|given| given.total_memory().0))),
     field("GivenNodes", |r, c| c.put(r.job.allocation().map_or(0, |given| given.shares.len()))).sacct_as("AllocNodes", 10),
     field("NumCPUs", resources::held_cpus).column("CPUS").letter('C'),
     field("AllocCPUS", |r, c| c.put(r.job.allocation().map_or(0, |given| given.cpu_count()))).sacct_as("AllocCPUS NCPUS", 10),

@@ -65,7 +65,8 @@ pub fn priority_fraction(row: &JobRow<'_>, cell: Cell<'_>) {
 /// Where the job was ended from outside, the signal that did it is the batch step's and not the job's.
 pub fn accounted_exit(row: &JobRow<'_>, cell: Cell<'_>) {
     let outcome = row.job.end.as_ref().map(|end| end.outcome);
-    let is_own = matches!(outcome, Some(Outcome::Completed | Outcome::Failed | Outcome::OutOfMemory));
+    let is_own =
+        matches!(outcome, Some(Outcome::Completed | Outcome::Failed | Outcome::OutOfMemory | Outcome::Timeout));
     steps::put_exit(if is_own { row.job.exit } else { Exit::default() }, cell);
 }
 

@@ -11,12 +11,13 @@ use crate::size;
 
 #[derive(Clone, Copy)]
 pub struct Measure {
-    spread: fn(&Usage) -> &Spread,
+    spread: fn(&Usage) -> Option<Spread>,
     unit: Unit,
 }
 
 #[derive(Clone, Copy)]
 enum Unit {
+    Plain,
     Micros,
     /// Whole kibibytes, so that a mean has a unit too.
     Memory,
@@ -26,21 +27,25 @@ enum Unit {
     Traffic,
 }
 
-pub const CPU: Measure = Measure { spread: |used| &used.cpu_micros, unit: Unit::Micros };
-pub const RESIDENT: Measure = Measure { spread: |used| &used.peak_resident_bytes, unit: Unit::Memory };
-pub const VIRTUAL: Measure = Measure { spread: |used| &used.peak_virtual_bytes, unit: Unit::Memory };
-pub const PAGES: Measure = Measure { spread: |used| &used.major_faults, unit: Unit::Bytes };
-pub const DISK_READ: Measure = Measure { spread: |used| &used.read_bytes, unit: Unit::Traffic };
-pub const DISK_WRITE: Measure = Measure { spread: |used| &used.written_bytes, unit: Unit::Traffic };
+pub const CPU: Measure = Measure { spread: |used| Some(used.cpu_micros), unit: Unit::Micros };
+pub const RESIDENT: Measure = Measure { spread: |used| Some(used.peak_resident_bytes), unit: Unit::Memory };
+pub const VIRTUAL: Measure = Measure { spread: |used| Some(used.peak_virtual_bytes), unit: Unit::Memory };
+pub const PAGES: Measure = Measure { spread: |used| Some(used.major_faults), unit: Unit::Bytes };
+pub const DISK_READ: Measure = Measure { spread: |used| Some(used.read_bytes), unit: Unit::Traffic };
+pub const DISK_WRITE: Measure = Measure { spread: |used| Some(used.written_bytes), unit: Unit::Traffic };
+pub const BYTES_READ: Measure = Measure { unit: Unit::Bytes, ..DISK_READ };
+pub const BYTES_WRITTEN: Measure = Measure { unit: Unit::Bytes, ..DISK_WRITE };
 
 pub const INPUTS: &[(&str, Measure)] = &[
     ("cpu", CPU),
-    ("fs/disk", Measure { unit: Unit::Bytes, ..DISK_READ }),
+    ("fs/disk", BYTES_READ),
+    ("gres/gpumem", Measure { spread: |used| Some(used.gpu.as_ref()?.peak_bytes), unit: Unit::Memory }),
+    ("gres/gpuutil", Measure { spread: |used| Some(used.gpu.as_ref()?.percent), unit: Unit::Plain }),
     ("mem", RESIDENT),
     ("pages", PAGES),
     ("vmem", VIRTUAL),
 ];
-pub const OUTPUTS: &[(&str, Measure)] = &[("fs/disk", Measure { unit: Unit::Bytes, ..DISK_WRITE })];
+pub const OUTPUTS: &[(&str, Measure)] = &[("fs/disk", BYTES_WRITTEN)];
 
 #[derive(Clone, Copy)]
 pub enum Statistic {
@@ -59,7 +64,7 @@ pub enum Part {
 }
 
 /// `None` while it runs, and where its node never reported.
-fn measured<'a>(row: &StepRow<'a>) -> Option<&'a Usage> {
+pub fn measured<'a>(row: &StepRow<'a>) -> Option<&'a Usage> {
     row.step.end.as_ref().map(|end| &end.usage).filter(|used| used.tasks > 0)
 }
 
@@ -70,12 +75,13 @@ pub fn one(row: &StepRow<'_>, measure: Measure, statistic: Statistic, cell: Cell
 pub fn all(row: &StepRow<'_>, measures: &[(&str, Measure)], statistic: Statistic, cell: Cell<'_>) {
     let Some(used) = measured(row) else { return };
     let entry = |&(name, measure)| fmt::from_fn(move |f| write!(f, "{name}={}", shown(row, used, measure, statistic)));
-    cell.list(measures.iter().map(entry));
+    cell.list(measures.iter().filter(|(_, measure)| (measure.spread)(used).is_some()).map(entry));
 }
 
 fn shown(row: &StepRow<'_>, used: &Usage, measure: Measure, statistic: Statistic) -> impl Display {
-    let (spread, units) = ((measure.spread)(used), row.of.context.style.units);
+    let (spread, units) = ((measure.spread)(used).unwrap_or_default(), row.of.context.style.units);
     let figure = move |figure: u64, f: &mut fmt::Formatter<'_>| match measure.unit {
+        Unit::Plain => figure.fmt(f),
         Unit::Micros => Seconds(figure / 1_000_000).fmt(f),
         Unit::Memory => size::bytes(figure - figure % 1024, units).fmt(f),
         Unit::Bytes => size::bytes(figure, units).fmt(f),
