@@ -60,8 +60,7 @@ impl State {
         let timer = |node: &Shared<Node>| Some((due::of_node(node, config.controller.node_timeout)?, node.index));
         self.index.node_timers = self.nodes.iter().filter_map(timer).collect();
 
-        let priority = &config.scheduling.priority;
-        let by_age = priority.multifactor && priority.weight_age > 0;
+        let by_age = config.scheduling.orders_by_age();
         if by_age != self.index.by_age {
             for job in self.jobs.clone().values().filter(|job| job.is_pending()) {
                 self.index.by_age = !by_age;

@@ -6,7 +6,7 @@
 //! ```text
 //! let mut decision = Decision::new(&mut state, now);
 //! decision.submit(..); decision.order_jobs(..); decision.report(..);   // the inputs
-//! loop { decision.settle(); scheduler.run(&mut decision); if decision.is_settled() { break } }
+//! scheduler.run_until_settled(&mut decision);
 //! let Decided { events, effects } = decision.finish();                // log the events, then release the effects
 //! ```
 //!

@@ -161,13 +161,10 @@ impl Term {
         let mut releases = Vec::new();
         loop {
             releases.extend(inputs.drain(..).filter_map(|input| input(&mut decision)));
-            decision.settle();
-            self.scheduler.run(&mut decision);
-            if decision.is_settled() {
-                inputs.append(&mut lock(&controller.sequels));
-                if inputs.is_empty() {
-                    break;
-                }
+            self.scheduler.run_until_settled(&mut decision);
+            inputs.append(&mut lock(&controller.sequels));
+            if inputs.is_empty() {
+                break;
             }
         }
         let Decided { events, effects } = decision.finish();

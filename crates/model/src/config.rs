@@ -176,6 +176,43 @@ pub struct SchedulingSettings {
     pub preempt_mode: PreemptMode,
     #[n(5)]
     pub max_tasks_per_node: u32,
+    #[n(6)]
+    pub policy: BackfillPolicy,
+}
+
+impl SchedulingSettings {
+    /// Whether the time that a job has been eligible bears on its place in the queue.
+    pub fn orders_by_age(&self) -> bool {
+        self.priority.multifactor && self.priority.weight_age > 0 || self.policy == BackfillPolicy::Tuned
+    }
+}
+
+/// `SchedulerParameters=bf_policy`: whom a backfilled job must not delay.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+#[cbor(index_only)]
+pub enum BackfillPolicy {
+    /// Any job of higher priority.
+    #[default]
+    #[n(0)]
+    Conservative,
+    /// The first job that waits in each partition.
+    #[n(1)]
+    Easy,
+    /// As `Easy`, with the jobs that will probably be short and small first.
+    #[n(2)]
+    Tuned,
+}
+
+impl BackfillPolicy {
+    pub fn name(self) -> &'static str {
+        ["conservative", "easy", "tuned"][self as usize]
+    }
+
+    pub fn parse(text: &str) -> Result<BackfillPolicy, crate::BadValue> {
+        let named =
+            [Self::Conservative, Self::Easy, Self::Tuned].into_iter().find(|it| text.eq_ignore_ascii_case(it.name()));
+        named.ok_or_else(|| crate::BadValue::new(text, "write conservative, easy or tuned"))
+    }
 }
 
 /// `SelectType` and `SelectTypeParameters`.

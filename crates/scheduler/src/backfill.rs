@@ -5,6 +5,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 
 use drover_cluster::{Decision, Planned, State};
 use drover_model::allocation::Allocation;
+use drover_model::config::BackfillPolicy;
 use drover_model::{JobId, NodeIndex, TimeLimit, Timestamp};
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
@@ -51,6 +52,8 @@ struct Round {
     refused: FxHashMap<usize, Time>,
     /// Without backfill: the latest start in each partition, which no later job passes.
     latest: FxHashMap<usize, Time>,
+    /// Under a policy that books only the first job of each partition: the partitions where that is done.
+    led: Vec<usize>,
     /// It has been through the whole queue.
     complete: bool,
 }
@@ -154,11 +157,13 @@ impl Scheduler {
             }
             booking.into_iter().for_each(|booking| round.plan.restore(booking));
         }
-        if !round.plan.has_booked(job) {
-            for _ in 0..tasks.min(BOOKED_TASKS) {
+        if !round.plan.has_booked(job) && !round.led.contains(&turn.partition) {
+            let only_first = backfill && decision.config().scheduling.policy != BackfillPolicy::Conservative;
+            for _ in 0..tasks.min(if only_first { 1 } else { BOOKED_TASKS }) {
                 let from = round.latest.get(&turn.partition).map_or(now, |&latest| latest.max(now));
                 let Some(slot) = round.plan.search(decision, &mut self.floor, &ticket, from) else { break };
                 round.plan.book(decision.layout(), turn, &ticket.fit.request, &slot);
+                round.led.extend(only_first.then_some(turn.partition));
                 if !backfill && ticket.fit.request.scope().listed().is_empty() {
                     round.latest.insert(turn.partition, slot.span.start);
                 }
@@ -184,6 +189,7 @@ impl Round {
             again: BTreeSet::new(),
             refused: FxHashMap::default(),
             latest: FxHashMap::default(),
+            led: Vec::new(),
             complete: false,
         }
     }

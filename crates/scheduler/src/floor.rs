@@ -46,7 +46,7 @@ impl Floor {
     }
 
     /// Returns the nodes where something was taken or freed, or where a job's end has moved.
-    pub fn follow(&mut self, state: &State) -> Vec<NodeIndex> {
+    pub fn follow(&mut self, state: &State, mut on_end: impl FnMut(&Job)) -> Vec<NodeIndex> {
         let mut touched = Vec::new();
         for change in self.seen.diff(state.jobs()) {
             let (old, new) = match change {
@@ -54,6 +54,12 @@ impl Floor {
                 DiffItem::Update { old, new } => (Some(old.1), Some(new.1)),
                 DiffItem::Remove(_, old) => (Some(old), None),
             };
+            if let Some((old, new)) = old.zip(new)
+                && old.is_running()
+                && new.end.is_some()
+            {
+                on_end(new);
+            }
             let hold = |job: &Shared<Job>| {
                 let run = job.run.as_ref()?;
                 Some((job.attempt, job.expires_at(), run.suspended_at, job.end.as_ref().map(|_| run.occupied.len())))

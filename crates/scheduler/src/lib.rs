@@ -8,6 +8,7 @@ mod backfill;
 mod estimate;
 mod floor;
 mod front;
+mod habits;
 mod line;
 mod plan;
 mod pool;
@@ -40,6 +41,17 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
+    /// Lets the decision's timers, dependencies and starts follow from each other until nothing more does.
+    pub fn run_until_settled(&mut self, decision: &mut Decision) {
+        loop {
+            decision.settle();
+            self.run(decision);
+            if decision.is_settled() {
+                break;
+            }
+        }
+    }
+
     pub fn run(&mut self, decision: &mut Decision) {
         let changed = self.seen != Some(decision.revisions());
         if changed || self.line.is_out_of_order(decision.now()) {
@@ -66,7 +78,9 @@ impl Scheduler {
             let queued = |id: &_| state.job(*id).is_some_and(|job| job.is_pending());
             let outlook =
                 Outlook { plans: plans.into_iter().filter(|plan| queued(&plan.0)).collect(), ..Outlook::default() };
-            *self = Scheduler { line: Line::new(now), floor: Floor::new(state), outlook, ..Scheduler::default() };
+            let mut line = Line::new(now);
+            line.habits = std::mem::take(&mut self.line.habits);
+            *self = Scheduler { line, floor: Floor::new(state), outlook, ..Scheduler::default() };
         }
         if seen.is_some_and(|seen| seen.availability != revisions.availability) {
             self.floor.survey(state);
@@ -84,7 +98,7 @@ impl Scheduler {
 
     /// Takes in the changes to jobs, and says whether a new plan might differ from the one that stands.
     fn follow(&mut self, state: &State) -> bool {
-        let touched = self.floor.follow(state);
+        let touched = self.floor.follow(state, |ended| self.line.learn(state, ended));
         let moves = self.line.follow(state, &mut self.outlook);
         let disturbed = self.backfill.follow(&touched, &moves);
         disturbed || !touched.is_empty()

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use drover_cluster::{Class, Merit, Outlook, Place, Queue, State, obstacle, time_limit_in};
+use drover_model::config::BackfillPolicy;
+use drover_model::job::Job;
 use drover_model::partition::Partition;
 use drover_model::reason::Reason;
 use drover_model::shape::{Needs, Shape};
@@ -13,8 +15,12 @@ use drover_placement::Request;
 use imbl::{OrdSet, ordmap, ordset};
 use rustc_hash::FxHashMap;
 
+use crate::habits::Habits;
+
 /// How far the order may lag behind the priorities while some jobs gain by waiting and others do not.
 const REORDER_AFTER: Seconds = Seconds(300);
+/// Under the tuned policy, a job that has waited this long goes before all that have not.
+const OVERDUE: Seconds = Seconds(2 * 24 * 60 * 60);
 /// The shapes that are remembered beyond those of waiting jobs.
 const SPARE_SHAPES: usize = 4096;
 
@@ -31,6 +37,8 @@ pub(crate) struct Ticket {
     pub fit: Arc<Fit>,
     pub time_limit: TimeLimit,
     merit: Merit,
+    /// Under the tuned policy, what stands in for the merit: the probable run time, weighed by the size.
+    burden: Option<u64>,
     tier: u16,
     partition: usize,
     /// The partition's place among those that the job names.
@@ -69,6 +77,7 @@ pub(crate) struct Line {
     pub fronts: Vec<BTreeSet<Turn>>,
     /// Taken out of `fronts` until other nodes take jobs.
     parked: BTreeSet<Turn>,
+    pub habits: Habits,
 }
 
 impl Line {
@@ -80,6 +89,12 @@ impl Line {
     pub fn is_out_of_order(&self, now: Timestamp) -> bool {
         self.ripe_at.is_some_and(|ripe_at| ripe_at < now && self.epoch + REORDER_AFTER < now)
             || self.shapes > SPARE_SHAPES + 4 * self.all.len().max(self.tickets.len() * self.fronts.len())
+    }
+
+    pub fn learn(&mut self, state: &State, ended: &Job) {
+        if state.config().scheduling.policy == BackfillPolicy::Tuned {
+            self.habits.learn(ended);
+        }
     }
 
     pub fn follow(&mut self, state: &State, outlook: &mut Outlook) -> Moves {
@@ -110,8 +125,7 @@ impl Line {
     }
 
     fn replace(&mut self, state: &State, class: &Class, old: &OrdSet<Place>, new: &OrdSet<Place>, moves: &mut Moves) {
-        let by_age =
-            state.config().scheduling.priority.weight_age > 0 && state.config().scheduling.priority.multifactor;
+        let by_age = state.config().scheduling.orders_by_age();
         for ticket in self.tickets.get(class).into_iter().flatten() {
             let turn = |place: &Place| ticket.turn(*place, self.epoch);
             // A job that moves to another class may keep its turn, and its arrival may be seen before its leaving.
@@ -130,7 +144,7 @@ impl Line {
                             self.parked.remove(&turn(place));
                         }
                         moves.joined.push(turn(place));
-                        let ripe_at = by_age.then(|| ticket.merit.ripe_at(place.since));
+                        let ripe_at = ticket.ripe_at(place.since, self.epoch).filter(|_| by_age);
                         self.ripe_at = self.ripe_at.into_iter().chain(ripe_at).min();
                     }
                     ordset::DiffItem::Remove(place) => {
@@ -183,9 +197,13 @@ impl Line {
             };
             return Err((reason, code.because(why)));
         }
+        let time_limit = time_limit_in(demand, partition);
+        // Size counts for less than time: by full area, wide jobs wait until they are overdue and then stall the rest.
+        let burden = || (self.habits.guess(class.uid, time_limit) * f64::from(fit.needs.cpus).sqrt().sqrt()) as u64;
         Ok(Ticket {
             class: class.clone(),
-            time_limit: time_limit_in(demand, partition),
+            time_limit,
+            burden: (state.config().scheduling.policy == BackfillPolicy::Tuned).then(burden),
             merit: state.merit(demand, &fit.needs, partition),
             fit,
             tier: partition.priority_tier,
@@ -229,8 +247,22 @@ impl Ticket {
         self.class.demand.time_min.map_or(self.time_limit, |least| least.min(self.time_limit))
     }
 
+    /// From when on a job's rank, as taken at `epoch`, may no longer hold.
+    fn ripe_at(&self, since: Timestamp, epoch: Timestamp) -> Option<Timestamp> {
+        match self.burden {
+            None => Some(self.merit.ripe_at(since)),
+            Some(_) => Some(since + OVERDUE).filter(|&overdue| overdue > epoch),
+        }
+    }
+
     pub fn turn(&self, place: Place, epoch: Timestamp) -> Turn {
-        let rank = Reverse(self.merit.rank(place.since, epoch));
+        let demand = &self.class.demand;
+        let favour = || demand.priority.map_or(-i128::from(demand.nice), i128::from) << 64;
+        let rank = Reverse(match self.burden {
+            None => self.merit.rank(place.since, epoch),
+            Some(_) if place.since + OVERDUE <= epoch => favour() + 1,
+            Some(burden) => favour() - i128::from(burden),
+        });
         Turn { tier: Reverse(self.tier), rank, place, preference: self.preference, partition: self.partition }
     }
 }

@@ -46,6 +46,7 @@ const OWN_PROGRAMS: &[Program] = &[
     },
     Program { name: "doctor", about: "check a live cluster for trouble", main: drover_commands::doctor::main },
     Program { name: "check", about: "say what a slurm.conf describes and does", main: drover_commands::check::main },
+    Program { name: "simulate", about: "replay a workload through the scheduler", main: drover_simulator::main },
     Program { name: "supervisor", about: "", main: drover_supervisor::main },
     Program { name: up::keeper::NAME, about: "", main: up::keeper::main },
 ];

@@ -1,6 +1,6 @@
 //! The values and options that the cluster's keys take, where each has a standing of its own.
 
-use drover_model::config::{Config, Select, Unit};
+use drover_model::config::{BackfillPolicy, Config, Select, Unit};
 use drover_model::{BadValue, limits};
 use itertools::Itertools;
 
@@ -99,6 +99,7 @@ pub static PRIVATE_DATA: Rows = &[
 pub static SCHEDULER: Rows = &[
     works("max_array_tasks", |c, v| put(&mut c.jobs.max_array_tasks, Some(number(v)?))),
     works("max_script_size", |c, v| put(&mut c.jobs.max_script_bytes, within(v, 1..=limits::SCRIPT_BYTES as u32)?)),
+    works("bf_policy", |c, v| put(&mut c.scheduling.policy, BackfillPolicy::parse(v)?)),
     works("requeue_delay", |c, v| put(&mut c.jobs.requeue_delay, Some(seconds(v)?))),
     works("kill_invalid_depend", |c, _| put(&mut c.jobs.kill_invalid_dependency, true)),
     no_effect("batch_sched_delay defer defer_batch sched_interval sched_max_job_start sched_min_interval", EVENTS),
