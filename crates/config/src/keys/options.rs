@@ -1,6 +1,7 @@
 //! The values and options that the cluster's keys take, where each has a standing of its own.
 
 use drover_model::config::{BackfillPolicy, Config, Select, Unit};
+use drover_model::mpi::Mpi;
 use drover_model::{BadValue, limits};
 use itertools::Itertools;
 
@@ -76,6 +77,19 @@ pub static LAUNCH: Rows = &[
     not_yet("enable_nss_slurm disable_send_gids", "hosts without a user directory"),
     not_yet("slurmstepd_memlock slurmstepd_memlock_all", "locking the supervisor in memory"),
     not_yet("ulimit_pam_adopt", PAM),
+];
+
+pub static MPI: Rows = &[
+    no_effect("ports", "only Cray's PMI needs reserved ports"),
+    not_yet("disable_slurm_hydra_bootstrap", "leaving HYDRA_BOOTSTRAP unset"),
+];
+
+pub static MPI_TYPES: Rows = &[
+    works("none", |c, _| put(&mut c.agents.mpi, Mpi::Auto)),
+    works("pmix pmix_v2 pmix_v3 pmix_v4 pmix_v5 pmix_v6", |c, _| put(&mut c.agents.mpi, Mpi::Auto)),
+    works("pmi2", |c, _| put(&mut c.agents.mpi, Mpi::Pmi2)),
+    retired("openmpi lam mpich1_p4 mpich1_shmem mpichgm mpichmx mvapich pmix_v1"),
+    not_yet("cray_shasta", "Cray's PMI"),
 ];
 
 pub static PRIORITY_TYPES: Rows = &[
