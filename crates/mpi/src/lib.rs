@@ -5,6 +5,7 @@
 //! messages of [`protocol`] between it and the step's other nodes. So neither what tasks say nor `libpmix` ever enters a
 //! privileged process.
 
+mod channel;
 mod door;
 mod owner;
 mod pmi;
@@ -15,6 +16,7 @@ mod roll;
 mod server;
 mod world;
 
+pub use channel::Channel;
 pub use door::Door;
 pub use server::main;
 pub use world::World;
