@@ -7,7 +7,7 @@ use drover_model::dependency::Dependency;
 use drover_model::filter::{JobFilter, JobRef};
 use drover_model::node::NodeReport;
 use drover_model::order::{ArrayRequest, JobAction, JobChange, JobOrder, NodeOrder, PartitionOrder, Submission};
-use drover_model::shape::{GresRequest, Memory, Per};
+use drover_model::shape::{GresRequest, Memory, Per, Shape};
 use drover_model::spec::Owner;
 use drover_model::{IndexSet, JobId, Mebibytes, NodeIndex, Seconds, TimeLimit, Timestamp, Uid, codec};
 use drover_report::{Scene, jobs, nodes, why};
@@ -135,6 +135,16 @@ proptest! {
     ) {
         let mut world = World::new();
         world.obey(&request);
+        world.check();
+    }
+
+    #[test]
+    fn a_forged_shape_is_refused_or_leaves_a_cluster_that_works(
+        shape in forgery::edits().prop_map(|edits| forgery::forge(Shape::default(), &edits[..edits.len() / 3])),
+    ) {
+        let (mut world, mut job) = (World::new(), batch());
+        job.spec.edit().demand.edit().shape = shape;
+        world.obey(&Request::Submit(job.into()));
         world.check();
     }
 
