@@ -87,6 +87,7 @@ pub fn cluster<'a>(lines: impl Iterator<Item = &'a Line>, notes: &mut Notes) -> 
 
     let mut config = with_defaults(keys::cluster::KEYS);
     config.jobs.max_script_bytes = limits::DEFAULT_SCRIPT_BYTES as u32;
+    config.scheduling.max_switch_wait = drover_model::Seconds(300);
     let mut spellings = Spellings::new();
     for key in keys::cluster::KEYS {
         for (setting, place) in written.get(key.name()).into_iter().flatten() {

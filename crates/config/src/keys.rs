@@ -5,6 +5,7 @@ mod containment;
 pub mod node;
 mod options;
 pub mod partition;
+mod preemption;
 
 /// The features that are missing, named once so that all the rows of one can be found.
 pub mod feature {
@@ -27,12 +28,10 @@ pub mod feature {
     pub const PAM: &str = "PAM sessions";
     pub const PLANNING: &str = "tuning of backfill and placement";
     pub const POWER: &str = "power saving and cloud nodes";
-    pub const PREEMPTION: &str = "preemption and gang scheduling";
     pub const PROFILING: &str = "sampling of usage and energy";
     pub const RATE_LIMITS: &str = "rate limits on requests";
-    pub const RESERVATIONS: &str = "reservations";
     pub const STEPS: &str = "srun, salloc and MPI";
-    pub const TOPOLOGY: &str = "placement by network topology";
+    pub const TOPOLOGY: &str = "rings, toruses and tuning of placement by topology";
 }
 
 /// Why a key has nothing to do.

@@ -17,6 +17,7 @@ mod partition;
 mod shown;
 mod source;
 mod syntax;
+pub mod topology;
 mod value;
 
 use std::path::Path;
@@ -45,8 +46,9 @@ pub fn load(path: &Path) -> Result<Loaded, Error> {
 /// As [`load`], with a note for the settings that work too.
 pub fn explain(path: &Path) -> Result<Loaded, Error> {
     let lines = source::read(path).into_iter().collect::<Result<Vec<_>, _>>()?;
-    let loaded = assemble::assemble(&lines, &std::path::absolute(path).unwrap_or_else(|_| path.into()))?;
+    let mut loaded = assemble::assemble(&lines, &std::path::absolute(path).unwrap_or_else(|_| path.into()))?;
     contact::require(&loaded.config, path)?;
+    loaded.notes.extend(topology::load(path, &mut loaded.config)?);
     Ok(loaded)
 }
 

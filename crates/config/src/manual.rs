@@ -14,6 +14,7 @@ pub fn key_tables() -> String {
         table("`NodeSet` lines", node::NODE_SET),
         table("`PartitionName` lines", partition::KEYS),
         table("`PowerAction` lines", node::POWER_ACTION),
+        table("`topology.conf`", crate::topology::KEYS),
         table("`gres.conf`", gres::KEYS),
         table("`cgroup.conf`", cgroup::KEYS),
     ]

@@ -21,7 +21,8 @@ pub fn merge_partition(old_file: &Partition, new_file: &Partition, live: &Partit
         name, nodes, default, state, hidden, max_time, default_time, over_time_limit, min_nodes, max_nodes,
         max_cpus_per_node, max_cpus_per_socket, priority_tier, priority_job_factor, oversubscribe, exclusive_user,
         least_loaded, select, root_only, disable_root_jobs, needs_reservation, allow_groups, allow_accounts,
-        deny_accounts, allow_qos, deny_qos, submit_hosts, alternate, qos, preempt_mode, grace_time, billing_weights;
+        deny_accounts, allow_qos, deny_qos, submit_hosts, alternate, qos, preempt_mode, grace_time, billing_weights,
+        preempt_by_priority, topology, exclusive_topology;
         defaults: defaults
     })
 }
@@ -35,5 +36,5 @@ pub fn merge_node(old_file: &NodeConfig, new_file: &NodeConfig, live: &NodeConfi
     });
     // The nodes of one line go on sharing one value.
     let kind = if kind == **new { new.clone() } else { kind.into() };
-    merged!(NodeConfig(old_file, new_file, live) { name, hostname, address, port, state, reason; kind: kind })
+    merged!(NodeConfig(old_file, new_file, live) { name, hostname, address, port, state, reason, network; kind: kind })
 }

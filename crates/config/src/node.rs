@@ -31,6 +31,7 @@ impl NodeLine {
         }
         let kind = Shared::new(NodeKind { hardware, reserved_cpus: self.reserved(&hardware)?, ..self.kind.clone() });
         let node = |(name, hostname, address, port)| NodeConfig {
+            network: None,
             name,
             hostname,
             address,

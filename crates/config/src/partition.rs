@@ -2,7 +2,7 @@
 
 use drover_model::config::{Config, Select};
 use drover_model::partition::Partition;
-use drover_model::{BadValue, hostlist};
+use drover_model::{BadValue, hostlist, topology};
 
 use crate::finding::Standing;
 use crate::key::{Shown, find};
@@ -27,6 +27,10 @@ pub fn set_partition_key(partition: &mut Partition, key: &str, value: &str, conf
         return Err(BadValue::new(key, row.standing.to_string()));
     } else {
         row.apply(&mut changed, value)?;
+    }
+    if changed.topology.is_some() && topology::find(&config.scheduling.topologies, changed.topology.as_ref()).is_none()
+    {
+        return Err(BadValue::new(value, "topology.yaml has no topology of that name"));
     }
     inherit_select(&mut changed, config.scheduling.select);
     *partition = changed;

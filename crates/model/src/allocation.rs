@@ -24,6 +24,9 @@ pub struct Allocation {
     pub memory: Option<Memory>,
     #[n(6)]
     pub reservation: Option<Text>,
+    /// `--exclusive=topo`: the other nodes of its leaf switches or blocks, which run nothing meanwhile.
+    #[n(7)]
+    pub fenced: Vec<NodeIndex>,
 }
 
 /// A job's part of one node.
@@ -74,6 +77,9 @@ pub enum Tenancy {
     User,
     #[n(3)]
     Node,
+    /// Jobs of the same MCS label.
+    #[n(4)]
+    Label,
 }
 
 impl Share {

@@ -6,8 +6,10 @@ use crate::containment::ContainmentSettings;
 use crate::mpi::Mpi;
 use crate::node::NodeConfig;
 use crate::partition::{Partition, PreemptMode, ResourceDefaults};
+use crate::preemption::PreemptionSettings;
 use crate::shape::Licenses;
 use crate::spec::Resource;
+use crate::topology::Topology;
 use crate::{IndexSet, Seconds, Text, TimeLimit, Uid};
 
 /// `Default` gives zeros, not the manual's defaults: those come from the config crate's key table.
@@ -178,6 +180,23 @@ pub struct SchedulingSettings {
     pub max_tasks_per_node: u32,
     #[n(6)]
     pub policy: BackfillPolicy,
+    #[n(7)]
+    pub preemption: PreemptionSettings,
+    /// `ResvOverRun`.
+    #[n(8)]
+    pub reservation_overrun: TimeLimit,
+    /// Whoever may use a reservation may delete it.
+    #[n(9)]
+    pub users_delete_reservations: bool,
+    #[n(10)]
+    pub topologies: Vec<Topology>,
+    #[n(11)]
+    pub max_switch_wait: Seconds,
+    /// `AllowSpecResourcesUsage`.
+    #[n(12)]
+    pub allow_specialized: bool,
+    #[n(13)]
+    pub mcs: Mcs,
 }
 
 impl SchedulingSettings {
@@ -213,6 +232,36 @@ impl BackfillPolicy {
             [Self::Conservative, Self::Easy, Self::Tuned].into_iter().find(|it| text.eq_ignore_ascii_case(it.name()));
         named.ok_or_else(|| crate::BadValue::new(text, "write conservative, easy or tuned"))
     }
+}
+
+/// `MCSPlugin` and `MCSParameters`: labels that say which jobs may share a node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Mcs {
+    #[n(0)]
+    pub source: Option<LabelSource>,
+    /// Every job gets a label, and not only those that ask for one.
+    #[n(1)]
+    pub enforced: bool,
+    /// Whether labels keep jobs apart; `None` leaves that to `--exclusive=mcs`.
+    #[n(2)]
+    pub select: Option<bool>,
+    /// The groups that serve as labels, the preferred first.
+    #[n(3)]
+    pub groups: Vec<Text>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(index_only)]
+pub enum LabelSource {
+    #[n(0)]
+    User,
+    #[n(1)]
+    Group,
+    #[n(2)]
+    Account,
+    /// Whatever the job says.
+    #[n(3)]
+    Job,
 }
 
 /// `SelectType` and `SelectTypeParameters`.

@@ -7,6 +7,7 @@ use minicbor::{Decode, Encode};
 
 use crate::allocation::Allocation;
 use crate::dependency::Dependency;
+use crate::preemption::{Awaits, Notice};
 use crate::reason::Reason;
 use crate::shape::Needs;
 use crate::spec::{JobSpec, Owner};
@@ -142,6 +143,11 @@ pub struct Run {
     /// What it last waited for in the queue, if it waited.
     #[n(10)]
     pub waited_for: Option<Reason>,
+    #[n(11)]
+    pub preempted: Option<Notice>,
+    /// Set while it is suspended and will be resumed without an order.
+    #[n(12)]
+    pub awaits: Option<Awaits>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -229,6 +235,9 @@ pub enum Happening {
     /// With the outcome of the run before.
     #[n(7)]
     Requeued(#[n(0)] Outcome),
+    /// Picked to give way to this job.
+    #[n(8)]
+    Preempted(#[n(0)] JobId),
 }
 
 /// A finished run on its way to the archive, with the script and environment that `AccountingStoreFlags` keeps.

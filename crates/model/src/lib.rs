@@ -22,8 +22,10 @@ pub mod order;
 pub mod parallel;
 pub mod partition;
 pub mod pattern;
+pub mod preemption;
 pub mod reason;
 pub mod refusal;
+pub mod reservation;
 pub mod run;
 pub mod shape;
 mod shared;
@@ -32,6 +34,7 @@ pub mod spec;
 pub mod step;
 mod text;
 mod time;
+pub mod topology;
 
 pub use id::{Gid, JobId, NodeIndex, RunId, StepId, Uid};
 pub use index_set::IndexSet;

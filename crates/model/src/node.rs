@@ -84,6 +84,9 @@ pub struct NodeConfig {
     pub state: ConfiguredState,
     #[n(6)]
     pub reason: Option<Text>,
+    /// Its place in the default topology.
+    #[n(7)]
+    pub network: Option<Shared<crate::topology::Address>>,
 }
 
 /// What the nodes of one config line have in common.

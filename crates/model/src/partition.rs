@@ -82,6 +82,15 @@ pub struct Partition {
     pub grace_time: Seconds,
     #[n(32)]
     pub billing_weights: Option<Text>,
+    /// Its jobs give way only to jobs of a higher priority.
+    #[n(33)]
+    pub preempt_by_priority: bool,
+    /// `None` is the cluster's default.
+    #[n(34)]
+    pub topology: Option<Text>,
+    /// No two jobs share a leaf switch or a block.
+    #[n(35)]
+    pub exclusive_topology: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
@@ -181,6 +190,9 @@ impl Partition {
             preempt_mode: None,
             grace_time: Seconds(0),
             billing_weights: None,
+            preempt_by_priority: false,
+            topology: None,
+            exclusive_topology: false,
         }
     }
 }

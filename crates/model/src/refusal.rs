@@ -91,6 +91,13 @@ codes! {
     48 TooManyCpus "More processors requested than permitted",
     49 BadReservation "Requested reservation is invalid",
     50 NodesBusy "Requested nodes are busy",
+    80 ReservationDenied "Access denied to requested reservation",
+    81 ReservationInUse "Requested reservation is in use",
+    82 ReservationOverlap "Requested reservation overlaps with another reservation",
+    83 DuplicateReservation "Duplicate reservation name",
+    84 BadTime "Invalid time specified",
+    85 UnknownTopology "Requested topology configuration is not available",
+    86 BadLabel "Invalid mcs_label specified",
 }
 
 impl Code {

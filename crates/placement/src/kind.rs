@@ -69,7 +69,7 @@ impl Kind {
         match tenancy {
             Tenancy::Cpus => Amount::from(cpus) * SLICES_PER_CPU,
             Tenancy::Oversubscribed => Amount::from(cpus) * slices_each(sharers),
-            Tenancy::User | Tenancy::Node => self.idle[CPUS],
+            Tenancy::User | Tenancy::Label | Tenancy::Node => self.idle[CPUS],
         }
     }
 }

@@ -90,6 +90,7 @@ impl Request {
             licenses: licenses.to_vec(),
             memory: self.memory,
             reservation: None,
+            fenced: Vec::new(),
         }
     }
 }

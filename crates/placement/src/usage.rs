@@ -100,7 +100,7 @@ impl Usage {
             _ if self.exclusive > 0 => false,
             Tenancy::Node => self.busy_cpus == 0,
             Tenancy::User => only_own(),
-            Tenancy::Cpus | Tenancy::Oversubscribed => self.exclusive_to_user == 0 || only_own(),
+            Tenancy::Cpus | Tenancy::Oversubscribed | Tenancy::Label => self.exclusive_to_user == 0 || only_own(),
         }
     }
 
@@ -129,7 +129,7 @@ impl Usage {
         match share.tenancy {
             Tenancy::Node => self.exclusive = self.exclusive.saturating_add_signed(sign.into()),
             Tenancy::User => self.exclusive_to_user = self.exclusive_to_user.saturating_add_signed(sign.into()),
-            Tenancy::Cpus | Tenancy::Oversubscribed => {}
+            Tenancy::Cpus | Tenancy::Oversubscribed | Tenancy::Label => {}
         }
         self.partition_cpus.change(claim.partition, share.cpus.len(), sign);
         self.change_cpus(share, sign);

@@ -8,7 +8,8 @@ use drover_model::{BadValue, Seconds, TimeLimit, limits};
 use super::containment::*;
 use super::feature::*;
 use super::options::*;
-use super::partition::{job_defaults, per_cpu, per_node, preempt_mode, set_job_defaults};
+use super::partition::{job_defaults, per_cpu, per_node, set_job_defaults};
+use super::preemption;
 use super::why::*;
 use crate::key::{Form, Key, Set, any_of, no_effect, not_yet, one_of, options, put, refused, retired};
 use crate::value::{self, Words, indices, log_level, log_level_name, memory, number, optional, seconds, within, yes};
@@ -35,7 +36,7 @@ pub static KEYS: &[Key<Config>] = &[
     not_yet("AcctGatherInterconnectType AcctGatherInfinibandType", PROFILING),
     not_yet("AcctGatherNodeFreq", PROFILING).number("0", "sec"),
     not_yet("AcctGatherProfileType", PROFILING),
-    not_yet("AllowSpecResourcesUsage", BINDING).yes_no("no"),
+    works("AllowSpecResourcesUsage", |c, v| put(&mut c.scheduling.allow_specialized, yes(v)?)).yes_no("no"),
     not_yet("AuthAltTypes", API),
     not_yet("AuthAltParameters", API),
     options("AuthInfo", AUTH_INFO),
@@ -119,8 +120,8 @@ pub static KEYS: &[Key<Config>] = &[
     not_yet("MaxNodeCount", DYNAMIC_NODES).form(Form::Number("")),
     works("MaxStepCount", |c, v| put(&mut c.jobs.max_steps, within(v, 1..=u32::MAX)?)).number("40000", ""),
     works("MaxTasksPerNode", |c, v| put(&mut c.scheduling.max_tasks_per_node, within(v, 1..=65533)?)).number("512", ""),
-    not_yet("MCSPlugin", ISOLATION),
-    not_yet("MCSParameters", ISOLATION),
+    one_of("MCSPlugin", "mcs/", MCS_TYPES),
+    works("MCSParameters", set_mcs),
     no_effect("MessageTimeout", "a request is repeated safely until it is answered").number("10", "sec"),
     not_yet("MetricsAuthUsers", API),
     not_yet("MetricsParameters", API),
@@ -133,10 +134,10 @@ pub static KEYS: &[Key<Config>] = &[
     works("OverTimeLimit", |c, v| put(&mut c.jobs.over_time_limit, TimeLimit::parse(v)?)).number("0", "min"),
     no_effect("PluginDir", BUILT_IN),
     not_yet("PlugStackConfig", FILTERS),
-    not_yet("PreemptMode", PREEMPTION).stored(|c: &mut Config, v| put(&mut c.scheduling.preempt_mode, preempt_mode(v)?)).default("OFF").form(CAPITALS),
-    not_yet("PreemptParameters", PREEMPTION),
-    not_yet("PreemptType", PREEMPTION),
-    not_yet("PreemptExemptTime", PREEMPTION).duration("0"),
+    any_of("PreemptMode", "", preemption::MODES).default("OFF").shown(preemption::modes),
+    options("PreemptParameters", preemption::PARAMETERS),
+    one_of("PreemptType", "preempt/", preemption::TYPES),
+    works("PreemptExemptTime", |c, v| put(&mut c.scheduling.preemption.exempt_time, if value::is_unlimited(v) { Seconds(0) } else { Seconds::parse(v)? })).duration("0"),
     no_effect("PrEpParameters", BUILT_IN),
     no_effect("PrEpPlugins", BUILT_IN).default("prep/script"),
     no_effect("PriorityParameters", BUILT_IN),
@@ -174,12 +175,12 @@ pub static KEYS: &[Key<Config>] = &[
     not_yet("ResumeProgram", POWER),
     not_yet("ResumeRate", POWER).number("300", "nodes/min"),
     not_yet("ResumeTimeout", POWER).number("60", "sec"),
-    not_yet("ResvEpilog", RESERVATIONS),
-    not_yet("ResvOverRun", RESERVATIONS).number("0", "min"),
-    not_yet("ResvProlog", RESERVATIONS),
+    not_yet("ResvEpilog", RESERVATION_HOOKS),
+    works("ResvOverRun", |c, v| put(&mut c.scheduling.reservation_overrun, TimeLimit::parse(v)?)).number("0", "min"),
+    not_yet("ResvProlog", RESERVATION_HOOKS),
     works("ReturnToService", |c, v| put(&mut c.controller.return_to_service, within(v, 0..=2)?)).number("0", ""),
     options("SchedulerParameters", SCHEDULER),
-    not_yet("SchedulerTimeSlice", PREEMPTION).number("30", "sec"),
+    works("SchedulerTimeSlice", |c, v| put(&mut c.scheduling.preemption.time_slice, Seconds(within(v, 1..=65533)?))).number("30", "sec"),
     one_of("SchedulerType", "sched/", SCHEDULER_TYPES).default("sched/backfill"),
     not_yet("ScronParameters", "scrontab"),
     one_of("SelectType", "select/", SELECT_TYPES).default("select/cons_tres"),
@@ -264,6 +265,7 @@ pub static KEYS: &[Key<Config>] = &[
 
 const GROUPS: &str = "a user's groups are looked up when a job is submitted";
 const REASONS: &str = "each waiting job carries its own reason";
+const RESERVATION_HOOKS: &str = "programs that run when a reservation begins or ends";
 const SWITCHES: &str = "setting up an interconnect for each job";
 const SYSLOG: &str = "logging to syslog";
 

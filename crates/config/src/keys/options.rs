@@ -1,7 +1,8 @@
 //! The values and options that the cluster's keys take, where each has a standing of its own.
 
-use drover_model::config::{BackfillPolicy, Config, Select, Unit};
+use drover_model::config::{BackfillPolicy, Config, LabelSource, Select, Unit};
 use drover_model::mpi::Mpi;
+use drover_model::topology::{Form, Topology};
 use drover_model::{BadValue, limits};
 use itertools::Itertools;
 
@@ -54,7 +55,7 @@ pub static CONTROLLER: Rows = &[
     not_yet("node_reg_mem_percent", "nodes with a little less memory than their line says"),
     not_yet("reboot_from_controller", HEALTH),
     not_yet("rl_enable rl_bucket_size rl_log_freq rl_refill_period rl_refill_rate rl_table_size", RATE_LIMITS),
-    not_yet("user_resv_delete", RESERVATIONS),
+    works("user_resv_delete", |c, _| put(&mut c.scheduling.users_delete_reservations, true)),
 ];
 
 pub static DEPENDENCY: Rows = &[
@@ -103,7 +104,7 @@ pub static PRIVATE_DATA: Rows = &[
     works("jobs job", |c, _| put(&mut c.controller.private.jobs, true)),
     works("nodes node", |c, _| put(&mut c.controller.private.nodes, true)),
     works("partitions partition", |c, _| put(&mut c.controller.private.partitions, true)),
-    not_yet("reservations", RESERVATIONS).stored(|c: &mut Config, _| put(&mut c.controller.private.reservations, true)),
+    works("reservations", |c, _| put(&mut c.controller.private.reservations, true)),
     not_yet("usage", ACCOUNTS).stored(|c: &mut Config, _| put(&mut c.controller.private.usage, true)),
     not_yet("users", ACCOUNTS).stored(|c: &mut Config, _| put(&mut c.controller.private.users, true)),
     holds("none"),
@@ -114,6 +115,7 @@ pub static SCHEDULER: Rows = &[
     works("max_array_tasks", |c, v| put(&mut c.jobs.max_array_tasks, Some(number(v)?))),
     works("max_script_size", |c, v| put(&mut c.jobs.max_script_bytes, within(v, 1..=limits::SCRIPT_BYTES as u32)?)),
     works("bf_policy", |c, v| put(&mut c.scheduling.policy, BackfillPolicy::parse(v)?)),
+    works("max_switch_wait", |c, v| put(&mut c.scheduling.max_switch_wait, seconds(v)?)),
     works("requeue_delay", |c, v| put(&mut c.jobs.requeue_delay, Some(seconds(v)?))),
     works("kill_invalid_depend", |c, _| put(&mut c.jobs.kill_invalid_dependency, true)),
     no_effect("batch_sched_delay defer defer_batch sched_interval sched_max_job_start sched_min_interval", EVENTS),
@@ -131,9 +133,9 @@ pub static SCHEDULER: Rows = &[
     not_yet("allow_zero_lic ignore_constraint_validation ignore_prefer_validation", "accepting jobs that cannot run"),
     not_yet("assoc_limit_stop", ACCOUNTS),
     not_yet("bb_array_stage_cnt", BURST_BUFFERS),
-    not_yet("bf_allow_magnetic_slot", RESERVATIONS),
+    holds("bf_allow_magnetic_slot"),
     not_yet("bf_hetjob_immediate bf_hetjob_prio disable_hetjob_steps enable_hetjob_steps whole_hetjob", HETEROGENEOUS),
-    not_yet("bf_topopt_enable bf_topopt_iterations max_switch_wait", TOPOLOGY),
+    not_yet("bf_topopt_enable bf_topopt_iterations", TOPOLOGY),
     not_yet("delay_boot requeue_on_resume_failure salloc_wait_nodes sbatch_wait_nodes", POWER),
     not_yet("disable_job_shrink", "resizing running jobs"),
     not_yet("enable_user_top", "scontrol top"),
@@ -215,10 +217,43 @@ pub static STORE_FLAGS: Rows = &[
     not_yet("no_stdio", "leaving output paths out of the history"),
 ];
 
+pub static MCS_TYPES: Rows = &[
+    holds("none"),
+    works("user", |c, _| put(&mut c.scheduling.mcs.source, Some(LabelSource::User))),
+    works("group", |c, _| put(&mut c.scheduling.mcs.source, Some(LabelSource::Group))),
+    works("account", |c, _| put(&mut c.scheduling.mcs.source, Some(LabelSource::Account))),
+    works("label", |c, _| put(&mut c.scheduling.mcs.source, Some(LabelSource::Job))),
+];
+
+/// Reads `enforced,select:group1|group2`.
+pub fn set_mcs(config: &mut Config, text: &str) -> Result<(), BadValue> {
+    let (words, groups) = text.split_once(':').unwrap_or((text, ""));
+    let mcs = &mut config.scheduling.mcs;
+    for word in value::items(words) {
+        match &*word.to_lowercase() {
+            word @ ("enforced" | "ondemand") => mcs.enforced = word == "enforced",
+            word @ ("select" | "noselect") => mcs.select = Some(word == "select"),
+            "ondemandselect" => mcs.select = None,
+            // Hiding all of others' jobs errs on the safe side of hiding those with other labels.
+            "privatedata" => config.controller.private.jobs = true,
+            _ => return Err(BadValue::new(word, "write enforced or ondemand, and select, noselect or ondemandselect")),
+        }
+    }
+    put(&mut mcs.groups, value::list(&groups.replace('|', ",")))
+}
+
+/// Its units come from `topology.conf`.
+fn set_topology(config: &mut Config, form: Form) -> Result<(), BadValue> {
+    put(
+        &mut config.scheduling.topologies,
+        vec![Topology { name: "default".into(), default: true, form, units: Vec::new() }],
+    )
+}
+
 pub static TOPOLOGIES: Rows = &[
     holds("flat default none"),
-    not_yet("tree", TOPOLOGY),
-    not_yet("block", TOPOLOGY),
+    works("tree", |c, _| set_topology(c, Form::Tree)),
+    works("block", |c, _| set_topology(c, Form::Blocks)),
     not_yet("ring", TOPOLOGY),
     not_yet("torus3d 3d_torus", TOPOLOGY),
 ];

@@ -31,7 +31,7 @@ pub static KEYS: &[Key<Partition>] = &[
     works("DefaultTime", |p, v| put(&mut p.default_time, time_or_none(v)?)).shown(|p| or(&p.default_time, "NONE")),
     works("DisableRootJobs", |p, v| put(&mut p.disable_root_jobs, Some(yes(v)?))).shown(|p| flag(p.disable_root_jobs == Some(true))),
     one_of("Exclusive", "", EXCLUSIVE).default("NO").shown(exclusive),
-    not_yet("GraceTime", PREEMPTION).stored(|p: &mut Partition, v| put(&mut p.grace_time, seconds(v)?)).default("0").shown(|p| text(p.grace_time.0)),
+    works("GraceTime", |p, v| put(&mut p.grace_time, seconds(v)?)).default("0").shown(|p| text(p.grace_time.0)),
     works("Hidden", |p, v| put(&mut p.hidden, yes(v)?)).default("NO").shown(|p| flag(p.hidden)),
     works("MaxNodes", |p, v| put(&mut p.max_nodes, limit(v)?)).default("UNLIMITED").shown(|p| or(&p.max_nodes, "UNLIMITED")),
     works("MaxTime", |p, v| put(&mut p.max_time, TimeLimit::parse(v)?)).default("UNLIMITED").shown(|p| text(p.max_time)),
@@ -43,10 +43,10 @@ pub static KEYS: &[Key<Partition>] = &[
     works("PriorityJobFactor", |p, v| put(&mut p.priority_job_factor, priority(v)?)).default("1").shown(|p| text(p.priority_job_factor)),
     works("PriorityTier", |p, v| put(&mut p.priority_tier, priority(v)?)).default("1").shown(|p| text(p.priority_tier)),
     works("RootOnly", |p, v| put(&mut p.root_only, yes(v)?)).default("NO").shown(|p| flag(p.root_only)),
-    not_yet("ReqResv", RESERVATIONS).stored(|p: &mut Partition, v| put(&mut p.needs_reservation, yes(v)?)).default("NO").shown(|p| flag(p.needs_reservation)),
+    works("ReqResv", |p, v| put(&mut p.needs_reservation, yes(v)?)).default("NO").shown(|p| flag(p.needs_reservation)),
     works("OverSubscribe Shared", set_oversubscribe).default("NO").shown(oversubscribe),
     works("OverTimeLimit", |p, v| put(&mut p.over_time_limit, time_or_none(v)?)).shown(over_time_limit),
-    not_yet("PreemptMode", PREEMPTION).stored(|p: &mut Partition, v| put(&mut p.preempt_mode, Some(preempt_mode(v)?))).shown(|p| text(name_of(p.preempt_mode.unwrap_or_default(), PREEMPT_MODES))),
+    works("PreemptMode", set_preempt_mode).shown(|p| text(name_of(p.preempt_mode.unwrap_or_default(), PREEMPT_MODES))),
     works("State", |p, v| put(&mut p.state, word(v, STATES)?)).default("UP").shown(|p| text(name_of(p.state, STATES))),
     works("SelectTypeParameters", set_select).shown(|p| or(&p.select.map(|select| name_of((select.unit, select.memory), CONSUMABLES)), "NONE")),
     works("JobDefaults", |p, v| set_job_defaults(&mut p.defaults, v)).shown(|p| job_defaults(&p.defaults)),
@@ -62,11 +62,11 @@ pub static KEYS: &[Key<Partition>] = &[
     not_yet("ResumeTimeout", POWER),
     not_yet("SuspendTime", POWER),
     not_yet("SuspendTimeout", POWER),
-    not_yet("Topology", TOPOLOGY),
+    works("Topology", |p, v| put(&mut p.topology, optional(v))),
 
     // Keys that Slurm's manual no longer lists.
     works("ExclusiveUser", |p, v| put(&mut p.exclusive_user, yes(v)?)),
-    not_yet("ExclusiveTopo", TOPOLOGY),
+    works("ExclusiveTopo", |p, v| put(&mut p.exclusive_topology, yes(v)?)),
     works("Priority", |p, v| priority(v).map(|both| (p.priority_tier, p.priority_job_factor) = (both, both))),
 ];
 
@@ -134,10 +134,11 @@ fn over_time_limit(partition: &Partition) -> Option<String> {
     }
 }
 
-/// The one word of the list that says what happens to a preempted job.
-pub fn preempt_mode(list: &str) -> Result<PreemptMode, BadValue> {
+/// One word of the list says what happens to a preempted job.
+fn set_preempt_mode(partition: &mut Partition, list: &str) -> Result<(), BadValue> {
     let modes: Vec<_> = value::items(list).map(|item| word(item, PREEMPT_MODES)).try_collect()?;
-    Ok(modes.into_iter().find(|&mode| mode != PreemptMode::Off).unwrap_or_default())
+    partition.preempt_by_priority = value::items(list).any(|item| item.eq_ignore_ascii_case("PRIORITY"));
+    put(&mut partition.preempt_mode, Some(modes.into_iter().find(|&mode| mode != PreemptMode::Off).unwrap_or_default()))
 }
 
 pub fn per_cpu(memory: Option<Memory>) -> Option<String> {
@@ -182,7 +183,7 @@ static EXCLUSIVE: &[Key<Partition>] = &[
     works("NO NONE", |p, _| set_exclusive(p, false, false)),
     works("NODE", |p, _| set_exclusive(p, true, false)),
     works("USER", |p, _| set_exclusive(p, false, true)),
-    not_yet("TOPO", TOPOLOGY).stored(|p, _| set_exclusive(p, true, false)),
+    works("TOPO", |p, _| set_exclusive(p, true, false).map(|()| p.exclusive_topology = true)),
 ];
 
 fn set_exclusive(partition: &mut Partition, node: bool, user: bool) -> Result<(), BadValue> {
@@ -191,11 +192,13 @@ fn set_exclusive(partition: &mut Partition, node: bool, user: bool) -> Result<()
     } else if partition.oversubscribe == Oversubscribe::Exclusive {
         partition.oversubscribe = Oversubscribe::No;
     }
+    partition.exclusive_topology = false;
     put(&mut partition.exclusive_user, user)
 }
 
 fn exclusive(partition: &Partition) -> Option<String> {
     match partition.oversubscribe {
+        _ if partition.exclusive_topology => text("TOPO"),
         Oversubscribe::Exclusive => text("NODE"),
         _ => text(if partition.exclusive_user { "USER" } else { "NO" }),
     }

@@ -35,7 +35,7 @@ fn the_report_sorts_the_keys_of_all_three_files_by_what_they_do() {
     let section = |title: &str| report.split("\n\n").find(|section| section.starts_with(title)).unwrap();
     assert!(section("Works").contains("ControlMachine"));
     assert!(section("Without effect").contains("CacheGroups") && section("Without effect").contains("CgroupAutomount"));
-    assert!(section("Not supported yet").contains("TopologyPlugin=topology/tree"));
+    assert!(section("Works").contains("TopologyPlugin=topology/tree"));
 }
 
 #[test]

@@ -1,0 +1,46 @@
+//! The values and options of the cluster's keys for preemption.
+
+use drover_model::config::Config;
+use drover_model::partition::PreemptMode;
+use drover_model::preemption::PreemptRule;
+
+use super::feature::ACCOUNTS;
+use crate::key::{Key, holds, no_effect, not_yet, put, works};
+use crate::value::number;
+
+pub static TYPES: &[Key<Config>] = &[
+    holds("none"),
+    works("partition_prio", |c, _| put(&mut c.scheduling.preemption.rule, Some(PreemptRule::Partition))),
+    not_yet("qos", ACCOUNTS),
+];
+
+pub static MODES: &[Key<Config>] = &[
+    holds("OFF"),
+    works("CANCEL", |c, _| put(&mut c.scheduling.preempt_mode, PreemptMode::Cancel)),
+    works("REQUEUE", |c, _| put(&mut c.scheduling.preempt_mode, PreemptMode::Requeue)),
+    works("SUSPEND", |c, _| put(&mut c.scheduling.preempt_mode, PreemptMode::Suspend)),
+    works("GANG", |c, _| put(&mut c.scheduling.preemption.gang, true)),
+    works("PRIORITY", |c, _| put(&mut c.scheduling.preemption.by_priority, true)),
+    not_yet("WITHIN", ACCOUNTS),
+];
+
+pub static PARAMETERS: &[Key<Config>] = &[
+    works("min_exempt_priority", |c, v| put(&mut c.scheduling.preemption.exempt_priority, Some(number(v)?))),
+    works("send_user_signal", |c, _| put(&mut c.scheduling.preemption.send_user_signal, true)),
+    works("youngest_first", |c, _| put(&mut c.scheduling.preemption.youngest_first, true)),
+    no_effect("reorder_count strict_order", "no job is preempted that the new one can do without"),
+    not_yet("reclaim_licenses", "preempting jobs for their licenses"),
+    not_yet("suspend_grace_time", "warning a job before it is suspended"),
+];
+
+/// `PreemptMode` as Slurm spells it.
+pub fn modes(config: &Config) -> Option<String> {
+    let (mode, settings) = (config.scheduling.preempt_mode, &config.scheduling.preemption);
+    let own = format!("{mode:?}").to_uppercase();
+    let words = [
+        (settings.gang, "GANG"),
+        (settings.by_priority, "PRIORITY"),
+        (mode != PreemptMode::Off || !settings.gang, &own),
+    ];
+    Some(itertools::join(words.iter().filter(|word| word.0).map(|word| word.1), ","))
+}

@@ -1,0 +1,81 @@
+//! Reads `topology.yaml`, a list of named topologies.
+
+use std::path::Path;
+
+use drover_model::config::Config;
+use drover_model::topology::{Form, Topology};
+use drover_model::{BadValue, hostlist};
+use itertools::Itertools;
+use yaml_rust2::{Yaml, YamlLoader};
+
+use super::{Entry, block_size, units};
+use crate::finding::{Error, Notes, Place, Standing};
+use crate::keys::feature::TOPOLOGY;
+use crate::value;
+
+/// Each form's key, with the key of its list and of a name in that list.
+const FORMS: [(&str, Form, &str, &str); 2] =
+    [("tree", Form::Tree, "switches", "switch"), ("block", Form::Blocks, "blocks", "block")];
+
+pub fn read(path: &Path, config: &Config, notes: &mut Notes) -> Result<Vec<Topology>, Error> {
+    let file = Place::whole(path);
+    let text = std::fs::read_to_string(path).map_err(|error| file.error(format!("cannot read the file: {error}")))?;
+    let documents = YamlLoader::load_from_str(text.trim_start_matches('\u{feff}')).map_err(|bad| file.error(bad))?;
+    let mut topologies = Vec::new();
+    for document in &documents {
+        let items = document.as_vec().ok_or_else(|| file.error("write a list whose items start with `- topology:`"))?;
+        for item in items {
+            topologies.push(topology(item, config, &file, notes)?);
+        }
+    }
+    match topologies.iter().map(|topology| &topology.name).duplicates().next() {
+        Some(name) => Err(file.error(format!("topology {name} is defined twice"))),
+        None => Ok(topologies),
+    }
+}
+
+fn topology(item: &Yaml, config: &Config, file: &Place, notes: &mut Notes) -> Result<Topology, Error> {
+    let name = value::name(&text(&item["topology"])).map_err(|bad| file.error(format!("topology: {bad}")))?;
+    let within = |bad: BadValue| file.error(format!("topology {name}: {bad}"));
+    known_keys(item, &["topology", "cluster_default", "tree", "block", "flat", "ring", "torus3d"]).map_err(within)?;
+    for missing in ["ring", "torus3d"].into_iter().filter(|key| is_given(&item[*key])) {
+        notes.add(file, missing, Standing::NotYet(TOPOLOGY));
+    }
+    let flat = Topology {
+        name: name.clone(),
+        default: item["cluster_default"].as_bool() == Some(true),
+        ..Topology::default()
+    };
+    let given = FORMS.into_iter().filter(|form| is_given(&item[form.0])).at_most_one();
+    let given = given.map_err(|_| file.error(format!("topology {name} is both a tree and blocks; make it one")))?;
+    let Some((key, form, list, naming)) = given else { return Ok(flat) };
+    known_keys(&item[key], &[list, "block_sizes"]).map_err(within)?;
+    let entry = |unit: &Yaml| {
+        known_keys(unit, &[naming, "nodes", "children"])?;
+        let (nodes, children) = (hostlist::expand(&text(&unit["nodes"]))?, hostlist::expand(&text(&unit["children"]))?);
+        Ok((file.clone(), Entry { name: value::name(&text(&unit[naming]))?, nodes, children, ..Entry::default() }))
+    };
+    let entries: Vec<_> = item[key][list].as_vec().into_iter().flatten().map(entry).try_collect().map_err(within)?;
+    let sizes: Vec<_> = value::items(&text(&item[key]["block_sizes"])).map(block_size).try_collect().map_err(within)?;
+    Ok(Topology { form, units: units::build(config, form, &entries, &sizes, file, notes)?, ..flat })
+}
+
+fn is_given(value: &Yaml) -> bool {
+    value.as_hash().is_some_and(|keys| !keys.is_empty())
+}
+
+fn known_keys(value: &Yaml, known: &[&str]) -> Result<(), BadValue> {
+    let mut keys = value.as_hash().into_iter().flat_map(|keys| keys.keys()).map(text);
+    let unknown = keys.find(|key| !known.contains(&key.as_str()));
+    unknown.map_or(Ok(()), |key| Err(BadValue::new(&key, format!("the keys here are {}", known.join(", ")))))
+}
+
+/// A word, a number, or a list of them with commas between.
+fn text(value: &Yaml) -> String {
+    match value {
+        Yaml::String(text) | Yaml::Real(text) => text.clone(),
+        Yaml::Integer(number) => number.to_string(),
+        Yaml::Array(items) => items.iter().map(text).join(","),
+        _ => String::new(),
+    }
+}
