@@ -29,6 +29,10 @@ impl Controller {
         let own = timeout(PATIENCE, aside(move || Ok(controller.examine_self())));
         let (own, nodes) = tokio::join!(own, join_all(view.nodes().map(|node| self.examine_node(node))));
         let mut findings = own.unwrap_or_else(|_| Ok(vec![hung(Check::Controller, Severity::Critical)]))?;
+        if let Some(Refusal { detail, .. }) = self.outage().or(self.disk.room().err()) {
+            let remedy = "Make room, or mend the disk. Running jobs go on, and submits resume by themselves.";
+            findings.push(Check::Space.finds(Severity::Critical, format!("submits are refused: {detail}"), remedy));
+        }
         if view.nodes().next().is_some() && !view.nodes().any(|node| node.takes_jobs()) {
             let remedy = "Bring nodes back; the findings on them say how.";
             findings.push(Check::Nodes.finds(Severity::Critical, "no node takes jobs", remedy));
@@ -42,10 +46,6 @@ impl Controller {
     fn examine_self(&self) -> Vec<Finding> {
         let (view, folder) = (self.view(), self.store.folder());
         let mut findings = checks::room("StateSaveLocation", folder);
-        if let Some(cause) = self.outage().map(|it| it.detail).or(self.store.room().err().map(|it| it.to_string())) {
-            let remedy = "Make room, or mend the disk. Running jobs go on, and submits resume by themselves.";
-            findings.push(Check::Space.finds(Severity::Critical, format!("submits are refused: {cause}"), remedy));
-        }
         findings.extend(checks::own_folder("StateSaveLocation", folder));
         findings.extend(folder.parent().and_then(|folder| checks::guarded("StateSaveLocation", folder)));
         let log = view.config().controller.log.file.as_ref().map(|file| process::expand(file, ""));
@@ -58,6 +58,10 @@ impl Controller {
 
     async fn examine_node(&self, node: &Node) -> Vec<Finding> {
         let mut findings = Vec::from_iter(standing(node));
+        let shortfalls = node.report.iter().flat_map(|report| &report.containment.shortfalls);
+        let remedy =
+            "Run slurmd as root, in a cgroup v2 tree that is delegated to it (Delegate=yes), or take the setting out.";
+        findings.extend(shortfalls.map(|shortfall| Check::Cgroups.finds(Severity::Warning, shortfall, remedy)));
         let asked_at = now();
         match timeout(PATIENCE, self.links.examine(node.index)).await {
             Ok(Some(Checkup { clock, version, findings: own })) => {
@@ -138,11 +142,14 @@ fn skew(clock: Timestamp, asked_at: Timestamp, answered_at: Timestamp) -> Option
 fn fold<'a>(nodes: impl Iterator<Item = (&'a str, Vec<Finding>)>) -> impl Iterator<Item = Finding> {
     let mut alike = BTreeMap::new();
     for (name, findings) in nodes {
+        // One node's findings are never folded into each other.
+        let mut repeats = BTreeMap::new();
         for finding in findings {
-            let key = (finding.severity, finding.check, finding.remedy.clone());
+            let kind = (finding.severity, finding.check, finding.remedy.clone());
+            let key = (*repeats.entry(kind.clone()).and_modify(|count| *count += 1).or_insert(0), kind);
             let (first, names, differ) = alike.entry(key).or_insert_with(|| (finding.clone(), Vec::new(), false));
             *differ |= first.problem != finding.problem;
-            names.extend((names.last() != Some(&name)).then_some(name));
+            names.push(name);
         }
     }
     alike.into_values().map(|(first, names, differ)| {

@@ -89,6 +89,10 @@ fn describe(scene: &Scene<'_>, node: &Node, jobs: &[&Shared<Job>], story: &mut S
     if let Some(found) = node.report.as_ref().map(|report| report.hardware) {
         story.fact("Hardware", format!("{}, {} of memory", count(found.cpus, "CPU"), size(bytes(found.memory))));
     }
+    if let Some(containment) = node.report.as_ref().map(|report| &report.containment) {
+        story.fact("Enforces", containment.to_string());
+        containment.shortfalls.iter().for_each(|shortfall| story.fact("Lacks", &**shortfall));
+    }
     if let Some(vitals) = (scene.vitals)(node.index) {
         let (load, free) = (f64::from(vitals.load_hundredths) / 100.0, size(bytes(vitals.free_memory)));
         story.fact("Load", format!("{load:.2}, with {free} of memory free"));

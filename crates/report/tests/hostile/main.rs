@@ -7,6 +7,7 @@ use drover_model::dependency::Dependency;
 use drover_model::filter::{JobFilter, JobRef};
 use drover_model::node::NodeReport;
 use drover_model::order::{ArrayRequest, JobAction, JobChange, JobOrder, NodeOrder, PartitionOrder, Submission};
+use drover_model::parallel::{StepKey, StepRequest};
 use drover_model::shape::{GresRequest, Memory, Per, Shape};
 use drover_model::spec::Owner;
 use drover_model::{IndexSet, JobId, Mebibytes, NodeIndex, Seconds, TimeLimit, Timestamp, Uid, codec};
@@ -145,6 +146,14 @@ proptest! {
         let (mut world, mut job) = (World::new(), batch());
         job.spec.edit().demand.edit().shape = shape;
         world.obey(&Request::Submit(job.into()));
+        world.check();
+    }
+
+    #[test]
+    fn a_forged_step_is_refused_or_leaves_a_cluster_that_works(edits in forgery::edits()) {
+        let (mut world, step) = (World::new(), forgery::forge(StepRequest::default(), &edits[..edits.len() / 3]));
+        let step = StepRequest { job: JobId(1).into(), ..step };
+        world.decide(|decision| _ = decision.start_step(&step, StepKey::default(), Uid::ROOT));
         world.check();
     }
 
