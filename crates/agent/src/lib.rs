@@ -7,6 +7,7 @@ mod checkup;
 mod machine;
 mod plan;
 mod pool;
+mod port;
 mod runs;
 mod session;
 mod spool;

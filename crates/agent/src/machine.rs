@@ -20,6 +20,7 @@ pub fn report(
     conf: &Path,
     incarnation: Text,
     started_at: Timestamp,
+    port: u16,
 ) -> anyhow::Result<NodeReport> {
     let system = nix::sys::utsname::uname()?;
     let temporary = statvfs(&process::expand(&settings.agent.tmp_folder, &settings.node.name));
@@ -28,7 +29,7 @@ pub fn report(
         hardware: Hardware { tmp_disk, ..hardware()? },
         devices: devices(conf, &settings.node.name),
         incarnation,
-        port: None,
+        port: Some(port),
         containment: Default::default(),
         booted_at: Timestamp::from(SystemTime::now()) - Seconds(sysinfo()?.uptime().as_secs()),
         agent_started_at: started_at,

@@ -3,10 +3,11 @@
 use drover_daemon::users;
 use drover_model::environment::{VISIBLE_DEVICES, Variables};
 use drover_model::job::{Job, variables};
+use drover_model::parallel::Ticket;
 use drover_model::pattern::Stream;
 use drover_model::run::Launch;
-use drover_model::{StepId, Uid};
-use drover_supervisor::protocol::{Plan, Task, User};
+use drover_model::{Bytes, StepId, Uid};
+use drover_supervisor::protocol::{Plan, Rules, Script, User, Work};
 use drover_wire::node::NodeSettings;
 
 /// What the jobs on this node have in common.
@@ -20,20 +21,32 @@ pub struct Site {
 
 impl Site {
     pub fn batch_plan(&self, launch: &Launch, user: &users::User) -> Plan {
-        let NodeSettings { cluster_name, node, agent, .. } = &self.settings;
-        let (job, process) = (&*launch.job, &launch.job.spec.process);
+        let (job, node) = (&*launch.job, &self.settings.node.name);
+        let own = self.with_own(Variables::of_batch_script(job, &self.settings.cluster_name, node));
+        let streams = [Stream::Input, Stream::Output, Stream::Error].map(|stream| stream.path_on(job, Some(node)));
+        let script = Script { text: launch.script.clone(), arguments: job.spec.arguments.clone(), streams };
+        self.plan(job, StepId::Batch, user, Work::Script(script), own.over(variables(&launch.environment)).into())
+    }
 
-        let mut own = Variables::of_batch_script(job, cluster_name, &node.name);
-        own.set("SLURM_CONF", &self.conf);
-        if node.kind.gres.iter().any(|gres| gres.name == "gpu") {
-            VISIBLE_DEVICES.into_iter().for_each(|name| own.withhold(name));
+    pub fn step_plan(&self, ticket: &Ticket, user: &users::User) -> Plan {
+        let own = self.with_own(Variables::of_step_share(ticket.step, &ticket.share, &self.settings.node.name));
+        let work = Work::Admitted(Box::new(ticket.clone()));
+        Plan { key: Some(ticket.key), ..self.plan(&ticket.job, ticket.step, user, work, own.changes().into()) }
+    }
+
+    fn with_own(&self, mut variables: Variables) -> Variables {
+        variables.set("SLURM_CONF", &self.conf);
+        if self.settings.node.kind.gres.iter().any(|gres| gres.name == "gpu") {
+            VISIBLE_DEVICES.into_iter().for_each(|name| variables.withhold(name));
         }
-        let propagated = process.propagate.as_ref().unwrap_or(&agent.propagate);
-        let streams =
-            [Stream::Input, Stream::Output, Stream::Error].map(|stream| stream.path_on(job, Some(&node.name)));
+        variables
+    }
+
+    fn plan(&self, job: &Job, step: StepId, user: &users::User, work: Work, environment: Bytes) -> Plan {
+        let NodeSettings { node, agent, .. } = &self.settings;
         Plan {
             run: job.run_id(),
-            step: StepId::Batch,
+            step,
             node: node.name.clone(),
             user: User {
                 uid: job.owner.uid,
@@ -43,28 +56,28 @@ impl Site {
                 home: user.home.clone(),
                 shell: user.shell.clone(),
             },
-            script: launch.script.clone(),
-            arguments: job.spec.arguments.clone(),
-            environment: own.over(variables(&launch.environment)).into(),
-            login: process.login_environment,
-            work_dir: process.work_dir.clone(),
-            umask: process.umask,
-            limits: process.limits.iter().filter(|limit| propagated.contains(&limit.resource)).copied().collect(),
-            niceness: self.niceness_of(job),
-            append: process.append.unwrap_or(agent.append),
-            kill_wait: agent.kill_wait,
-            tasks: vec![Task { id: 0, streams }],
+            work,
+            environment,
+            process: job.spec.process.clone(),
+            rules: Rules {
+                kill_wait: agent.kill_wait,
+                append: agent.append,
+                propagate: agent.propagate.clone(),
+                least_niceness: self.least_niceness(job.owner.uid),
+                task_prologs: Vec::new(),
+                task_epilogs: Vec::new(),
+            },
+            key: None,
         }
     }
 
     /// Follows `PropagatePrioProcess`. The submitter's value is only the submitter's word.
-    fn niceness_of(&self, job: &Job) -> Option<i32> {
-        let asked = job.spec.process.niceness;
+    fn least_niceness(&self, owner: Uid) -> Option<i32> {
         match self.settings.agent.propagate_priority {
             0 => None,
-            1 if job.owner.uid == Uid::ROOT => Some(asked),
-            1 => Some(asked.max(self.niceness)),
-            _ => Some(asked.max(self.niceness + 1)),
+            1 if owner == Uid::ROOT => Some(i32::MIN),
+            1 => Some(self.niceness),
+            _ => Some(self.niceness + 1),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
@@ -36,9 +37,9 @@ struct Supervisor {
     orders: Option<UnboundedSender<Order>>,
     gone: bool,
     step: Option<(RunId, StepId)>,
-    /// The runs in its record that the controller has not forgotten. They keep its folder.
-    held: Vec<RunId>,
-    forgotten: Vec<RunId>,
+    /// The steps in its record that the controller has not forgotten. They keep its folder.
+    held: Vec<(RunId, StepId)>,
+    forgotten: Vec<(RunId, StepId)>,
 }
 
 /// A supervisor's record, or `None` at its end.
@@ -74,7 +75,7 @@ impl Pool {
                     (pool.last_record(number, None), None)
                 }
             };
-            let held = record.ended.iter().map(|report| report.run).chain(record.current.map(|(run, _)| run)).collect();
+            let held = record.ended.iter().map(|report| (report.run, report.step)).chain(record.current).collect();
             let orders = orders.filter(|_| record.current.is_some());
             pool.supervisors.insert(number, Supervisor { orders, step: record.current, held, ..Default::default() });
             records.push((number, record));
@@ -92,7 +93,7 @@ impl Pool {
         let number = reused.map_or_else(|| self.create(), |(number, _)| Ok(number))?;
         let supervisor = self.supervisors.entry(number).or_default();
         supervisor.step = Some((plan.run, plan.step));
-        supervisor.held.push(plan.run);
+        supervisor.held.push((plan.run, plan.step));
         let forget = std::mem::take(&mut supervisor.forgotten);
         self.send(number, Order::Start { plan: Box::new(plan), forget });
         Ok(number)
@@ -105,10 +106,15 @@ impl Pool {
         }
     }
 
-    pub fn forget(&mut self, number: Number, run: RunId) {
+    /// Gives a supervisor a connection for its step.
+    pub fn hand_over(&self, number: Number, connection: BorrowedFd) -> io::Result<()> {
+        self.spool.folder(number).leave_at_door(connection).map(|()| self.send(number, Order::Answer))
+    }
+
+    pub fn forget(&mut self, number: Number, step: (RunId, StepId)) {
         if let Some(supervisor) = self.supervisors.get_mut(&number) {
-            supervisor.held.retain(|&held| held != run);
-            supervisor.forgotten.push(run);
+            supervisor.held.retain(|&held| held != step);
+            supervisor.forgotten.push(step);
             self.remove_if_spent(number);
         }
     }

@@ -1,30 +1,51 @@
 //! Every run that the node was sent and has not been told to forget, and what is to be reported of each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use drover_daemon::users::{Directory, User};
+use drover_model::job::{Job, Outcome};
+use drover_model::parallel::Ticket;
 use drover_model::run::{Fault, Instruction, Launch, Reach, Report, StepReport};
 use drover_model::step::{Exit, Usage};
 use drover_model::{Refusal, RunId, StepId};
 use drover_supervisor::Nursery;
-use drover_supervisor::protocol::{NEVER_RAN, Order};
+use drover_supervisor::protocol::{KILLED, NEVER_RAN, Order};
 use futures_util::FutureExt;
 use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
 
 use crate::plan::Site;
 use crate::pool::{News, Number, Pool};
+use crate::port::{Caller, Port};
 use crate::spool::Spool;
 
-/// What becomes of the tasks of a supervisor that dies.
-const KILLED: Exit = Exit { code: 0, signal: nix::libc::SIGKILL as u8 };
+/// How many of the latest steps and runs to end are remembered, so that a late caller is not kept waiting for a ticket.
+const REMEMBERED: usize = 4096;
+/// The most callers that wait for their tickets.
+const MOST_EARLY: usize = 512;
+const ENDED: &str = "the step has ended there";
 
-type LookedUp = (Box<Launch>, Result<Arc<User>, Refusal>);
+enum Assignment {
+    Script(Box<Launch>),
+    Step(Box<Ticket>),
+}
+
+type LookedUp = (Assignment, Result<Arc<User>, Refusal>);
 
 #[derive(Default)]
 struct Run {
+    parts: BTreeMap<StepId, Part>,
+    /// It takes no new step, and is cleared with the last of its parts.
+    ending: bool,
+}
+
+/// One step's part on this node.
+#[derive(Default)]
+struct Part {
     stage: Stage,
     /// The supervisor that has it, or whose record does.
     supervisor: Option<Number>,
@@ -37,33 +58,67 @@ enum Stage {
     LookingUp(Vec<Order>),
     Running,
     #[default]
-    Cleared,
+    Gone,
 }
 
 pub struct Runs {
     site: Site,
     pool: Pool,
+    port: Port,
+    /// Callers whose step is not running yet, the earliest first.
+    early: VecDeque<Caller>,
+    /// Steps, and whole runs, that were forgotten.
+    forgotten: VecDeque<(RunId, Option<StepId>)>,
     users: Arc<Directory>,
     look_ups: JoinSet<LookedUp>,
     runs: BTreeMap<RunId, Run>,
     unsent: Vec<Report>,
 }
 
+impl Assignment {
+    fn job(&self) -> &Job {
+        match self {
+            Assignment::Script(launch) => &launch.job,
+            Assignment::Step(ticket) => &ticket.job,
+        }
+    }
+
+    fn step(&self) -> (RunId, StepId) {
+        match self {
+            Assignment::Script(launch) => (launch.job.run_id(), StepId::Batch),
+            Assignment::Step(ticket) => (ticket.job.run_id(), ticket.step),
+        }
+    }
+}
+
+impl Run {
+    fn is_cleared(&self) -> bool {
+        self.ending && self.parts.values().all(|part| matches!(part.stage, Stage::Gone))
+    }
+}
+
 impl Runs {
-    pub async fn recover(spool: Spool, nursery: Nursery, site: Site) -> io::Result<Runs> {
+    pub async fn recover(spool: Spool, nursery: Nursery, site: Site, port: Port) -> io::Result<Runs> {
         let (pool, records) = Pool::adopt(spool, nursery).await?;
         let mut runs = BTreeMap::<RunId, Run>::new();
         for (number, record) in records {
             let supervisor = Some(number);
             for report in record.ended {
-                runs.insert(report.run, Run { stage: Stage::Cleared, supervisor, report: Some(report) });
+                let run = runs.entry(report.run).or_default();
+                run.ending |= report.step == StepId::Batch;
+                run.parts.insert(report.step, Part { stage: Stage::Gone, supervisor, report: Some(report) });
             }
-            if let Some((id, _)) = record.current {
-                let run = runs.entry(id).or_default();
-                (run.stage, run.supervisor) = (Stage::Running, supervisor);
+            if let Some((id, step)) = record.current {
+                let part = runs.entry(id).or_default().parts.entry(step).or_default();
+                (part.stage, part.supervisor) = (Stage::Running, supervisor);
             }
         }
-        Ok(Runs { site, pool, users: Arc::default(), look_ups: JoinSet::new(), runs, unsent: Vec::new() })
+        let (early, forgotten, users, look_ups, unsent) = Default::default();
+        Ok(Runs { site, pool, port, early, forgotten, users, look_ups, runs, unsent })
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port.number
     }
 
     pub fn site(&self) -> &Site {
@@ -87,8 +142,10 @@ impl Runs {
 
     pub fn reports_so_far(&self) -> impl Iterator<Item = Report> {
         self.runs.iter().flat_map(|(&id, run)| {
-            let ended = run.report.clone().map(|report| Report::StepEnded(Box::new(report)));
-            ended.into_iter().chain(matches!(run.stage, Stage::Cleared).then_some(Report::Cleared(id)))
+            let ended = run.parts.values().filter_map(|part| part.report.clone());
+            ended
+                .map(|report| Report::StepEnded(Box::new(report)))
+                .chain(run.is_cleared().then_some(Report::Cleared(id)))
         })
     }
 
@@ -99,83 +156,132 @@ impl Runs {
 
     pub fn obey(&mut self, instruction: Instruction) {
         match instruction {
-            Instruction::Launch(launch) => self.look_up(launch),
-            Instruction::Signal { run, signal, reach: Reach::Everything } => {
-                self.order(run, Order::Signal { signal, everything: true });
+            Instruction::Launch(launch) => self.look_up(Assignment::Script(launch)),
+            Instruction::Admit(ticket) => self.look_up(Assignment::Step(ticket)),
+            Instruction::Signal { run, signal, reach } => self.order(run, |step| {
+                let is_script = step == StepId::Batch;
+                let reached = match reach {
+                    Reach::Steps => !is_script,
+                    Reach::BatchShell => is_script,
+                    Reach::Everything => true,
+                    Reach::Step(only) => step == only,
+                };
+                reached.then_some(Order::Signal { signal, everything: !is_script || reach == Reach::Everything })
+            }),
+            Instruction::Suspend(run) => self.order(run, |_| Some(Order::Suspend)),
+            Instruction::Resume(run) => self.order(run, |_| Some(Order::Resume)),
+            Instruction::Stop { run, step, outcome } => {
+                self.order(run, |each| (each == step).then_some(Order::Finish(outcome)));
             }
-            Instruction::Signal { run, signal, reach: Reach::BatchShell | Reach::Step(StepId::Batch) } => {
-                self.order(run, Order::Signal { signal, everything: false });
-            }
-            // A run has no step here but its batch script.
-            Instruction::Signal { reach: Reach::Steps | Reach::Step(_), .. } => {}
-            Instruction::Admit(_) | Instruction::Stop { .. } => {}
-            Instruction::Suspend(run) => self.order(run, Order::Suspend),
-            Instruction::Resume(run) => self.order(run, Order::Resume),
-            Instruction::Finish { run, outcome } => match self.runs.entry(run).or_default().stage {
-                Stage::Running => self.order(run, Order::Finish(outcome)),
-                Stage::LookingUp(_) | Stage::Cleared => self.clear(run),
-            },
+            Instruction::Finish { run, outcome } => self.finish(run, outcome),
             Instruction::Forget(id) => {
                 // A run that still has processes stays, so that it is not lost from sight.
-                if self.runs.get(&id).is_some_and(|run| matches!(run.stage, Stage::Cleared))
-                    && let Some(number) = self.runs.remove(&id).and_then(|run| run.supervisor)
-                {
-                    self.pool.forget(number, id);
+                if self.runs.get(&id).is_some_and(Run::is_cleared) {
+                    let parts = self.runs.remove(&id).into_iter().flat_map(|run| run.parts);
+                    parts.for_each(|(step, part)| self.release((id, step), &part));
+                    self.remember((id, None));
                 }
+            }
+            Instruction::ForgetStep(id, step) => {
+                let Some(run) = self.runs.get_mut(&id) else { return };
+                let Some((_, part)) =
+                    run.parts.extract_if(step..=step, |_, part| matches!(part.stage, Stage::Gone)).next()
+                else {
+                    return;
+                };
+                if run.parts.is_empty() && !run.ending {
+                    self.runs.remove(&id);
+                }
+                self.release((id, step), &part);
+                self.remember((id, Some(step)));
             }
         }
     }
 
     /// Waits until something happens to a run, and deals with it. Safe to cancel.
     pub async fn follow(&mut self) {
+        let patience_ends = self.early.front().map(Caller::deadline);
         tokio::select! {
             biased;
             news = self.pool.news() => self.hear(news),
             Some(Ok(looked_up)) = self.look_ups.join_next() => self.launch(looked_up),
+            Some(caller) = self.port.next() => self.direct(caller),
+            () = sleep_until(patience_ends.unwrap_or_else(Instant::now)), if patience_ends.is_some() => {
+                self.early.pop_front().into_iter().for_each(|caller| self.port.refuse(caller, "no ticket has come for its step"));
+            }
         }
     }
 
-    fn look_up(&mut self, launch: Box<Launch>) {
-        let (id, uid) = (launch.job.run_id(), launch.job.owner.uid);
-        if self.runs.contains_key(&id) {
+    fn part(&mut self, (run, step): (RunId, StepId)) -> Option<&mut Part> {
+        self.runs.get_mut(&run)?.parts.get_mut(&step)
+    }
+
+    fn look_up(&mut self, assignment: Assignment) {
+        let ((id, step), uid) = (assignment.step(), assignment.job().owner.uid);
+        let run = self.runs.entry(id).or_default();
+        if run.ending || run.parts.contains_key(&step) {
             return;
         }
-        self.runs.insert(id, Run { stage: Stage::LookingUp(Vec::new()), ..Run::default() });
+        run.parts.insert(step, Part { stage: Stage::LookingUp(Vec::new()), ..Part::default() });
         if let Some(user) = self.users.user(uid).now_or_never() {
-            self.launch((launch, user));
+            self.launch((assignment, user));
         } else {
             let users = self.users.clone();
-            self.look_ups.spawn(async move { (launch, users.user(uid).await) });
+            self.look_ups.spawn(async move { (assignment, users.user(uid).await) });
         }
     }
 
-    fn launch(&mut self, (launch, user): LookedUp) {
-        let id = launch.job.run_id();
-        let Some(run) = self.runs.get_mut(&id) else { return };
-        let Stage::LookingUp(orders) = &mut run.stage else { return };
-        tracing::debug!("launching batch job {} for user {}", id.job, launch.job.owner.uid);
+    fn launch(&mut self, (assignment, user): LookedUp) {
+        let (id, step) = assignment.step();
+        let Some(part) = self.runs.get_mut(&id).and_then(|run| run.parts.get_mut(&step)) else { return };
+        let Stage::LookingUp(orders) = &mut part.stage else { return };
+        tracing::debug!("launching step {}.{step} for user {}", id.job, assignment.job().owner.uid);
         let started = user.map_err(|refusal| Fault::NotLaunched(refusal.to_string().into())).and_then(|user| {
-            let started = self.pool.start(self.site.batch_plan(&launch, &user));
+            let started = self.pool.start(match &assignment {
+                Assignment::Script(launch) => self.site.batch_plan(launch, &user),
+                Assignment::Step(ticket) => self.site.step_plan(ticket, &user),
+            });
             started.map_err(|error| Fault::NodeBroken(format!("cannot start a supervisor: {error}").into()))
         });
         match started {
             Ok(number) => {
                 orders.drain(..).for_each(|order| self.pool.send(number, order));
-                (run.stage, run.supervisor) = (Stage::Running, Some(number));
+                (part.stage, part.supervisor) = (Stage::Running, Some(number));
+                self.direct_early(id);
             }
             Err(fault) => {
-                self.report(unaccounted((id, StepId::Batch), fault, NEVER_RAN));
-                self.clear(id);
+                self.report(unaccounted((id, step), Some(fault), NEVER_RAN));
+                self.part_gone((id, step));
             }
         }
     }
 
-    fn order(&mut self, id: RunId, order: Order) {
-        match self.runs.get_mut(&id) {
-            Some(Run { stage: Stage::LookingUp(orders), .. }) => orders.push(order),
-            Some(Run { stage: Stage::Running, supervisor: Some(number), .. }) => self.pool.send(*number, order),
-            _ => {}
+    /// A step that has no supervisor yet ends without one.
+    fn order(&mut self, id: RunId, order_for: impl Fn(StepId) -> Option<Order>) {
+        let mut unstarted = Vec::new();
+        for (&step, part) in self.runs.get_mut(&id).into_iter().flat_map(|run| &mut run.parts) {
+            match (order_for(step), &mut part.stage, part.supervisor) {
+                (Some(Order::Finish(_)), Stage::LookingUp(_), _) => unstarted.push(step),
+                (Some(order), Stage::LookingUp(orders), _) => orders.push(order),
+                (Some(order), Stage::Running, Some(number)) => self.pool.send(number, order),
+                _ => {}
+            }
         }
+        for step in unstarted {
+            self.report(StepReport { stopped: true, ..unaccounted((id, step), None, KILLED) });
+            self.part_gone((id, step));
+        }
+    }
+
+    fn finish(&mut self, id: RunId, outcome: Outcome) {
+        let run = self.runs.entry(id).or_default();
+        run.ending = true;
+        if run.is_cleared() {
+            self.unsent.push(Report::Cleared(id));
+        } else {
+            self.order(id, |_| Some(Order::Finish(outcome)));
+        }
+        self.direct_early(id);
     }
 
     fn hear(&mut self, News { step, record, last }: News) {
@@ -186,37 +292,91 @@ impl Runs {
                 true => (Fault::Lost(format!("its supervisor on {node} was killed").into()), KILLED),
                 false => (Fault::NodeBroken("a supervisor ended before it could start the job".into()), NEVER_RAN),
             };
-            last.then(|| unaccounted(step, fault, exit))
+            last.then(|| unaccounted(step, Some(fault), exit))
         });
         report.into_iter().for_each(|report| self.report(report));
         if last || !begun {
-            self.clear(step.0);
+            self.part_gone(step);
+        } else if step.1 == StepId::Batch {
+            self.finish(step.0, Outcome::Cancelled);
         }
     }
 
     /// The first report of a step stands.
     fn report(&mut self, report: StepReport) {
-        let Some(run) = self.runs.get_mut(&report.run).filter(|run| run.report.is_none()) else { return };
+        let Some(part) = self.part((report.run, report.step)).filter(|part| part.report.is_none()) else { return };
+        let (job, step) = (report.run.job, report.step);
         match &report.fault {
-            Some(Fault::NodeBroken(text) | Fault::Lost(text)) => tracing::error!("job {}: {text:?}", report.run.job),
-            Some(Fault::NotLaunched(text) | Fault::OutOfMemory(text)) => {
-                tracing::info!("job {}: {text:?}", report.run.job)
+            Some(Fault::NodeBroken(text) | Fault::Lost(text)) => tracing::error!("job {job}, step {step}: {text:?}"),
+            Some(Fault::NotLaunched(text) | Fault::OutOfMemory(text) | Fault::Abandoned(text)) => {
+                tracing::info!("job {job}, step {step}: {text:?}")
             }
-            None => tracing::debug!("job {} ended with {}", report.run.job, report.exit),
+            None => tracing::debug!("job {job}, step {step} ended with {}", report.exit),
         }
-        run.report = Some(report.clone());
+        part.report = Some(report.clone());
         self.unsent.push(Report::StepEnded(Box::new(report)));
     }
 
-    fn clear(&mut self, id: RunId) {
-        self.runs.entry(id).or_default().stage = Stage::Cleared;
-        self.unsent.push(Report::Cleared(id));
+    /// The end of a batch script ends the rest of its run.
+    fn part_gone(&mut self, (id, step): (RunId, StepId)) {
+        self.part((id, step)).into_iter().for_each(|part| part.stage = Stage::Gone);
+        if step == StepId::Batch {
+            return self.finish(id, Outcome::Cancelled);
+        }
+        self.unsent.extend(self.runs.get(&id).is_some_and(Run::is_cleared).then_some(Report::Cleared(id)));
+        self.direct_early(id);
+    }
+
+    fn release(&mut self, step: (RunId, StepId), part: &Part) {
+        part.supervisor.into_iter().for_each(|number| self.pool.forget(number, step));
+    }
+
+    fn remember(&mut self, forgotten: (RunId, Option<StepId>)) {
+        if self.forgotten.len() == REMEMBERED {
+            self.forgotten.pop_front();
+        }
+        self.forgotten.push_back(forgotten);
+    }
+
+    /// Hands a caller to its step's supervisor, turns it away, or has it wait for the step's ticket.
+    fn direct(&mut self, caller: Caller) {
+        let (id, step) = (caller.hello.run, caller.hello.step);
+        let run = self.runs.get(&id);
+        match run.and_then(|run| run.parts.get(&step)) {
+            Some(Part { stage: Stage::Running, supervisor: Some(number), .. }) => {
+                // If the door is blocked, the caller finds itself dropped and calls again.
+                let _ = self.pool.hand_over(*number, caller.stream.as_fd());
+            }
+            Some(Part {
+                report: Some(StepReport { fault: Some(Fault::NotLaunched(why) | Fault::NodeBroken(why)), .. }),
+                ..
+            }) => {
+                caller.turn_away(why);
+            }
+            Some(Part { stage: Stage::Gone, .. }) => caller.turn_away(ENDED),
+            None if run.is_some_and(|run| run.ending) => caller.turn_away(ENDED),
+            None if self.forgotten.iter().any(|&gone| gone == (id, None) || gone == (id, Some(step))) => {
+                caller.turn_away(ENDED);
+            }
+            _ => {
+                if self.early.len() == MOST_EARLY {
+                    self.early.pop_front();
+                }
+                self.early.push_back(caller);
+            }
+        }
+    }
+
+    fn direct_early(&mut self, id: RunId) {
+        for caller in std::mem::take(&mut self.early) {
+            if caller.hello.run == id { self.direct(caller) } else { self.early.push_back(caller) }
+        }
     }
 }
 
 /// The report of a step that no supervisor tells of.
-fn unaccounted((run, step): (RunId, StepId), fault: Fault, exit: Exit) -> StepReport {
-    StepReport { run, step, at: SystemTime::now().into(), exit, usage: Usage::default(), fault: Some(fault) }
+fn unaccounted((run, step): (RunId, StepId), fault: Option<Fault>, exit: Exit) -> StepReport {
+    StepReport { run, step, at: SystemTime::now().into(), exit, usage: Usage::default(), fault, stopped: false }
 }
 
 #[cfg(test)]

@@ -14,6 +14,7 @@ use futures_util::FutureExt;
 use tokio::task::JoinSet;
 
 use crate::plan::Site;
+use crate::port::{self, Port};
 use crate::runs::Runs;
 use crate::spool::Spool;
 use crate::{checkup, machine};
@@ -38,7 +39,10 @@ impl Agent {
     pub async fn serve(&self, nursery: Nursery) -> anyhow::Result<()> {
         let (mut reader, mut writer, site) = self.connect().await;
         let spool = Spool::open(&site.settings)?;
-        let mut runs = Runs::recover(spool, nursery, site).await.context("cannot take over the spool folder")?;
+        let NodeSettings { node, agent, .. } = &site.settings;
+        let port =
+            Port::open(node.port.unwrap_or(agent.port), port::is_local(node)).context("cannot listen for srun")?;
+        let mut runs = Runs::recover(spool, nursery, site, port).await.context("cannot take over the spool folder")?;
         machine::log_containment(&self.conf);
         loop {
             self.register(&runs, &mut writer)?;
@@ -80,7 +84,7 @@ impl Agent {
 
     fn register(&self, runs: &Runs, writer: &mut Writer) -> anyhow::Result<()> {
         let incarnation: Text = runs.incarnation().into();
-        let report = machine::report(&runs.site().settings, &self.conf, incarnation, self.started_at)?;
+        let report = machine::report(&runs.site().settings, &self.conf, incarnation, self.started_at, runs.port())?;
         writer.push(&FromNode::Register { report: Box::new(report), known: runs.known() });
         runs.reports_so_far().for_each(|report| writer.push(&FromNode::Report(report)));
         Ok(())

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::allocation::{Allocation, Share};
 use crate::job::Job;
 use crate::shape::{Dealing, GresRequest, Memory, Per, Shape, Sharing};
-use crate::{IndexSet, Seconds, mpi};
+use crate::{IndexSet, Seconds, StepId, mpi};
 
 /// The end time that a job without a limit is told.
 const A_YEAR: Seconds = Seconds(365 * 24 * 60 * 60);
@@ -78,17 +78,35 @@ impl Variables {
     pub fn of_batch_script(job: &Job, cluster: &str, node: &str) -> Variables {
         let mut variables = Variables::of_job(job, cluster);
         if let Some(share) = job.allocation().and_then(|given| given.shares.get(given.batch_share as usize)) {
-            variables.add_share(share);
+            variables.add_share(share, "SLURM_JOB_GPUS");
         }
         variables.set("ENVIRONMENT", "BATCH");
-        for name in ["HOSTNAME", "SLURMD_NODENAME", "SLURM_TOPOLOGY_ADDR"] {
-            variables.set(name, node);
-        }
-        variables.set("SLURM_TOPOLOGY_ADDR_PATTERN", "node");
+        variables.set("HOSTNAME", node);
+        variables.add_node(node);
         variables.set("SLURM_NODEID", 0);
         variables.set("SLURM_GTIDS", 0);
         variables.set("SLURM_PRIO_PROCESS", job.spec.process.niceness);
         variables
+    }
+
+    /// What all of a step's tasks on one node are told, beyond what `srun` tells them.
+    pub fn of_step_share(step: StepId, share: &Share, node: &str) -> Variables {
+        let mut variables = Variables::default();
+        ["SLURM_GPUS_ON_NODE", "SLURM_SHARDS_ON_NODE", "SLURM_STEP_GPUS"]
+            .into_iter()
+            .for_each(|name| variables.withhold(name));
+        variables.add_share(share, if step == StepId::Interactive { "SLURM_JOB_GPUS" } else { "SLURM_STEP_GPUS" });
+        variables.add_node(node);
+        variables
+    }
+
+    /// Like a stored environment, with a bare name for each variable that is withheld.
+    pub fn changes(&self) -> Vec<u8> {
+        let entries = self.changes.iter().map(|(name, value)| match value {
+            Some(value) => format!("{name}={value}\0"),
+            None => format!("{name}\0"),
+        });
+        entries.collect::<String>().into_bytes()
     }
 
     pub fn set(&mut self, name: &'static str, value: impl Display) {
@@ -233,18 +251,29 @@ impl Variables {
         }
     }
 
-    fn add_share(&mut self, share: &Share) {
+    fn add_node(&mut self, node: &str) {
+        self.set("SLURMD_NODENAME", node);
+        self.set("SLURM_TOPOLOGY_ADDR", node);
+        self.set("SLURM_TOPOLOGY_ADDR_PATTERN", "node");
+    }
+
+    /// `gpus` is the variable that lists its GPUs for Slurm's sake.
+    fn add_share(&mut self, share: &Share, gpus: &'static str) {
         self.set("SLURM_CPUS_ON_NODE", share.cpu_count());
-        let mut devices = IndexSet::default();
         for (resource, name) in [("gpu", "SLURM_GPUS_ON_NODE"), ("shard", "SLURM_SHARDS_ON_NODE")] {
             let held = share.gres.iter().filter(|gres| gres.name == resource);
-            self.set_some(name, held.clone().map(|gres| gres.count).sum1::<u64>());
-            devices = held.fold(devices, |devices, gres| devices.union(&gres.devices));
+            self.set_some(name, held.map(|gres| gres.count).sum1::<u64>());
         }
-        if let Some(devices) = listed(devices.iter()) {
-            VISIBLE_DEVICES.into_iter().chain(["SLURM_JOB_GPUS"]).for_each(|name| self.set(name, &devices));
+        if let Some(devices) = listed(visible_devices(share).iter()) {
+            VISIBLE_DEVICES.into_iter().chain([gpus]).for_each(|name| self.set(name, &devices));
         }
     }
+}
+
+/// The GPUs that it has, whole or in part.
+pub fn visible_devices(share: &Share) -> IndexSet {
+    let held = share.gres.iter().filter(|gres| gres.name == "gpu" || gres.name == "shard");
+    held.flat_map(|gres| gres.devices.iter()).collect()
 }
 
 fn listed(mut items: impl Iterator<Item: Display>) -> Option<String> {

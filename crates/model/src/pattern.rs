@@ -103,10 +103,13 @@ impl Stream {
 }
 
 fn in_work_dir(job: &Job, name: &[u8]) -> Bytes {
+    in_folder(&job.spec.process.work_dir, name)
+}
+
+pub fn in_folder(folder: &[u8], name: &[u8]) -> Bytes {
     if name.starts_with(b"/") {
         return name.into();
     }
-    let folder = &job.spec.process.work_dir;
     [folder.strip_suffix(b"/").unwrap_or(folder), b"/", name].concat().into()
 }
 

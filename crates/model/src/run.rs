@@ -54,6 +54,9 @@ pub enum Instruction {
         #[n(2)]
         outcome: Outcome,
     },
+    /// As `Forget`, for the report of a step that was admitted.
+    #[n(8)]
+    ForgetStep(#[n(0)] RunId, #[n(1)] StepId),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -108,6 +111,9 @@ pub struct StepReport {
     pub usage: Usage,
     #[n(5)]
     pub fault: Option<Fault>,
+    /// It was told to end before its tasks had.
+    #[n(6)]
+    pub stopped: bool,
 }
 
 /// Why a step's exit status is not the whole story. Each text is a sentence for the job's owner.
@@ -125,6 +131,9 @@ pub enum Fault {
     Lost(#[n(0)] Text),
     #[n(3)]
     OutOfMemory(#[n(0)] Text),
+    /// It was killed because `srun` or another of its nodes was lost.
+    #[n(4)]
+    Abandoned(#[n(0)] Text),
 }
 
 const DIGITS: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";

@@ -34,8 +34,9 @@ fn descendants() -> Vec<Pid> {
     with_descendants(children(Pid::this()))
 }
 
-pub fn signal_all(signals: &[i32]) {
-    let processes = descendants();
+pub fn signal_all(signals: &[i32], spared: &[Pid]) {
+    let mut processes = descendants();
+    processes.retain(|process| !spared.contains(process));
     for &signal in signals {
         processes.iter().for_each(|&process| system::signal(process, signal));
     }

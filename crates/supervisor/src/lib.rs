@@ -4,18 +4,23 @@
 //! [`Nursery`], a small process that forks supervisors, and each supervisor runs one step after another. It outlives
 //! the agent, which finds it again through its [`Folder`] in the spool.
 
+mod cast;
+mod chore;
 mod family;
 mod folder;
 mod last_line;
 mod login;
 mod nursery;
+mod parallel;
 pub mod protocol;
 mod recipe;
 mod script;
 mod serve;
 mod spawn;
 mod step;
+mod streams;
 mod system;
+mod task;
 mod usage;
 
 pub use folder::Folder;

@@ -1,12 +1,10 @@
 //! The environment of a login on this node, for `--get-user-env` and `--export=NONE`.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
-use drover_model::environment::name_of;
 use drover_model::job::variables;
 use drover_model::{Bytes, limits};
 use nix::sys::memfd::{MFdFlags, memfd_create};
@@ -14,6 +12,7 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use crate::protocol::{Plan, User};
 use crate::recipe::{Program, Recipe, Stream};
 use crate::spawn::Child;
+use crate::task;
 
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -60,9 +59,7 @@ pub fn basics(user: &User) -> Bytes {
 
 /// The job's variables, and those of the login that the job lacks.
 pub fn beneath(job: &Bytes, login: &Bytes) -> Bytes {
-    let taken: BTreeSet<_> = variables(job).map(name_of).collect();
-    let added = variables(login).filter(|entry| !taken.contains(name_of(entry)));
-    added.chain(variables(job)).flat_map(|entry| entry.iter().chain(b"\0")).copied().collect::<Vec<_>>().into()
+    task::stored(task::overlay(variables(login), variables(job)))
 }
 
 fn shell(user: &User) -> &[u8] {

@@ -5,11 +5,12 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IoSlice};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
+use nix::poll::{PollFd, PollFlags};
 use nix::sys::prctl;
 use nix::sys::socket::{AddressFamily, ControlMessage, MsgFlags, SockFlag, SockType, sendmsg, socketpair};
 use nix::unistd::{self, Pid};
@@ -38,9 +39,9 @@ impl Nursery {
         if self.process.try_wait()?.is_some() {
             (self.process, self.socket) = run(&mut self.program)?;
         }
-        let (listener, stream) = folder.create()?;
+        let (listener, stream, door) = folder.create()?;
         let path = [IoSlice::new(folder.path().as_os_str().as_bytes())];
-        let rights = [ControlMessage::ScmRights(&[listener.as_raw_fd()])];
+        let rights = [ControlMessage::ScmRights(&[listener.as_raw_fd(), door.as_raw_fd()])];
         sendmsg::<()>(self.socket.as_raw_fd(), &path, &rights, MsgFlags::MSG_NOSIGNAL, None)?;
         Ok(stream)
     }
@@ -81,12 +82,13 @@ fn serve_agent() -> io::Result<()> {
     let mut supervisors = BTreeSet::new();
     let mut sweep_at = None;
     loop {
-        let woken = waiter.wait(agent.as_ref().map(AsFd::as_fd), sweep_at)?;
-        if let Some(socket) = agent.as_ref().filter(|_| woken.socket) {
+        let watched = agent.iter().map(|socket| PollFd::new(socket.as_fd(), PollFlags::POLLIN));
+        let woken = waiter.wait(watched.collect(), sweep_at)?;
+        if let Some(socket) = agent.as_ref().filter(|socket| woken.is_ready(socket.as_fd())) {
             match system::receive(socket.as_fd())? {
-                Some((path, listener)) => supervisors.extend(system::fork(|| {
+                Some((path, [listener, door])) => supervisors.extend(system::fork(|| {
                     agent = None;
-                    serve::serve(Folder::at(path), listener.into(), &waiter)
+                    serve::serve(Folder::at(OsString::from_vec(path).into()), listener.into(), door, &waiter)
                 })),
                 None => agent = None,
             }

@@ -1,14 +1,17 @@
 //! What an agent and a supervisor say to each other. An agent may be newer than the supervisors that it finds.
 
 use drover_model::job::Outcome;
+use drover_model::parallel::{StepKey, Ticket};
 use drover_model::run::StepReport;
-use drover_model::spec::ResourceLimit;
+use drover_model::spec::{Process, Resource};
 use drover_model::step::Exit;
-use drover_model::{Bytes, Gid, RunId, Seconds, StepId, Text, Uid};
+use drover_model::{Bytes, Gid, RunId, Seconds, Shared, StepId, Text, Uid};
 use minicbor::{Decode, Encode};
 
 /// Slurm's status for a job whose files could not be opened, which people know and search for.
 pub const NEVER_RAN: Exit = Exit { code: 0, signal: 53 };
+/// What becomes of the tasks of a supervisor that dies, or that loses its tree.
+pub const KILLED: Exit = Exit { code: 0, signal: libc::SIGKILL as u8 };
 
 /// All but `Start` concern the current step, and mean nothing without one. To retire a supervisor, hang up.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -18,9 +21,9 @@ pub enum Order {
     Start {
         #[n(0)]
         plan: Box<Plan>,
-        /// Runs whose reports the record need no longer hold. Sent here so that no supervisor wakes only for this.
+        /// Steps whose reports the record need no longer hold. Sent here so that no supervisor wakes only for this.
         #[n(1)]
-        forget: Vec<RunId>,
+        forget: Vec<(RunId, StepId)>,
     },
     #[n(1)]
     Signal {
@@ -36,6 +39,9 @@ pub enum Order {
     Resume,
     #[n(4)]
     Finish(#[n(0)] Outcome),
+    /// A connection for the step waits at the folder's door.
+    #[n(5)]
+    Answer,
 }
 
 /// One step's part on this node.
@@ -50,30 +56,58 @@ pub struct Plan {
     #[n(3)]
     pub user: User,
     #[n(4)]
-    pub script: Bytes,
+    pub work: Work,
+    /// In its stored form. Until an admitted step is launched, only the node's changes to it. Each task's own are added.
     #[n(5)]
-    pub arguments: Vec<Bytes>,
-    /// In its stored form. Each task's own ids are added.
-    #[n(6)]
     pub environment: Bytes,
-    /// Lay `environment` over that of a login.
+    /// The job's, until a launch brings its own.
+    #[n(6)]
+    pub process: Shared<Process>,
     #[n(7)]
-    pub login: bool,
+    pub rules: Rules,
+    /// Lets clients attach.
     #[n(8)]
-    pub work_dir: Bytes,
-    #[n(9)]
-    pub umask: u32,
-    #[n(10)]
-    pub limits: Vec<ResourceLimit>,
-    #[n(11)]
-    pub niceness: Option<i32>,
-    /// Keep what the output files hold.
-    #[n(12)]
-    pub append: bool,
-    #[n(13)]
+    pub key: Option<StepKey>,
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+#[cbor(flat)]
+pub enum Work {
+    #[n(0)]
+    Script(#[n(0)] Script),
+    /// Whatever comes down the step's tree.
+    #[n(1)]
+    Admitted(#[n(0)] Box<Ticket>),
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct Script {
+    #[n(0)]
+    pub text: Bytes,
+    #[n(1)]
+    pub arguments: Vec<Bytes>,
+    /// The absolute paths of its standard input, output and error.
+    #[n(2)]
+    pub streams: [Bytes; 3],
+}
+
+/// What the site has settled for every step.
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct Rules {
+    #[n(0)]
     pub kill_wait: Seconds,
-    #[n(14)]
-    pub tasks: Vec<Task>,
+    /// `JobFileAppend`.
+    #[n(1)]
+    pub append: bool,
+    #[n(2)]
+    pub propagate: Vec<Resource>,
+    /// The tasks get their submitter's nice value, but not below this; `None` leaves them the agent's.
+    #[n(3)]
+    pub least_niceness: Option<i32>,
+    #[n(4)]
+    pub task_prologs: Vec<Bytes>,
+    #[n(5)]
+    pub task_epilogs: Vec<Bytes>,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -90,16 +124,6 @@ pub struct User {
     pub home: Bytes,
     #[n(5)]
     pub shell: Bytes,
-}
-
-#[derive(Clone, Debug, Encode, Decode)]
-pub struct Task {
-    /// Its rank in the step.
-    #[n(0)]
-    pub id: u32,
-    /// The absolute paths of its standard input, output and error.
-    #[n(1)]
-    pub streams: [Bytes; 3],
 }
 
 /// All that a supervisor knows. It is in the supervisor's folder before a task starts and before the agent hears of an

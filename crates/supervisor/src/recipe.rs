@@ -1,13 +1,20 @@
 //! Everything that a new process needs, worked out beforehand, since it can allocate nothing until it has exec'd.
 
 use std::ffi::CString;
-use std::os::fd::RawFd;
+use std::os::fd::{AsRawFd, RawFd};
 
 use drover_model::environment::name_of;
+use drover_model::job::variables;
 use drover_model::spec::{Resource, ResourceLimit};
 use nix::sys::resource::{self, Resource as Rlimit};
 
-use crate::protocol::{Plan, Task};
+use crate::chore::Chore;
+use crate::protocol::{Plan, Work};
+use crate::system::FIRST_FILE_LIMIT;
+use crate::task::{Lead, Task, overlay};
+
+/// Where programs are looked for without a `PATH`.
+const DEFAULT_PATH: &[u8] = b"/usr/local/bin:/usr/bin:/bin";
 
 pub struct Recipe {
     /// `None` for a supervisor without root, which stays who it is.
@@ -17,10 +24,16 @@ pub struct Recipe {
     /// Each resource with its soft and hard limit.
     pub limits: Vec<(u32, [u64; 2])>,
     pub streams: [Stream; 3],
+    /// Standard input becomes the controlling terminal.
+    pub has_terminal: bool,
+    /// Stay open in the program.
+    pub inherited: Vec<RawFd>,
     /// Written to standard error once that is open.
     pub notice: String,
     /// Without one, the process ends after the notice.
     pub program: Option<(Program, CString)>,
+    /// Comes before the program, or in its place. It makes the process a full copy, which may allocate.
+    pub chore: Option<Chore>,
 }
 
 pub struct Identity {
@@ -38,7 +51,11 @@ pub enum Stream {
 }
 
 pub struct Program {
-    pub path: CString,
+    pub name: CString,
+    /// Where it may be, to be tried in turn.
+    pub paths: Vec<CString>,
+    /// The process itself says why it cannot be run.
+    pub complains: bool,
     pub arguments: Strings,
     /// Without `TMPDIR` and `SLURM_TASK_PID`, which the process itself fills in.
     pub environment: Strings,
@@ -66,19 +83,45 @@ impl Strings {
 
 impl Program {
     pub fn new<'a, 'b>(
-        path: &[u8],
+        name: &[u8],
         arguments: impl IntoIterator<Item = &'a [u8]>,
         environment: impl Iterator<Item = &'b [u8]>,
     ) -> Program {
-        let mut temporary = None;
-        let environment = Strings::new(environment.filter(|entry| match name_of(entry) {
+        let mut program = Program {
+            name: c_string(name),
+            paths: Vec::new(),
+            complains: false,
+            arguments: Strings::new(arguments),
+            environment: Strings::new([]),
+            temporary: None,
+        };
+        program.set_variables(environment);
+        program
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = &[u8]> {
+        let entries = self.environment.0.split(|&byte| byte == 0).filter(|entry| !entry.is_empty());
+        entries.chain(self.temporary.as_ref().map(|entry| entry.as_bytes()))
+    }
+
+    pub fn set_variables<'a>(&mut self, environment: impl Iterator<Item = &'a [u8]>) {
+        let mut folders = DEFAULT_PATH;
+        self.temporary = None;
+        self.environment = Strings::new(environment.filter(|entry| match name_of(entry) {
             b"TMPDIR" => {
-                temporary = Some(c_string(entry)).filter(|_| entry.len() > "TMPDIR=".len());
+                self.temporary = Some(c_string(entry)).filter(|_| entry.len() > "TMPDIR=".len());
                 false
             }
-            name => name != b"SLURM_TASK_PID",
+            name => {
+                folders = entry.strip_prefix(b"PATH=").unwrap_or(folders);
+                name != b"SLURM_TASK_PID"
+            }
         }));
-        Program { path: c_string(path), arguments: Strings::new(arguments), environment, temporary }
+        let name = self.name.as_bytes();
+        let folders = folders.split(|&byte| byte == b':').filter(|folder| !folder.is_empty() && !name.contains(&b'/'));
+        // The work dir comes last.
+        self.paths =
+            folders.map(|folder| c_string(&[folder, b"/", name].concat())).chain([self.name.clone()]).collect();
     }
 }
 
@@ -99,30 +142,59 @@ impl Recipe {
             gid: user.gid.0,
             groups: user.groups.iter().map(|group| group.0).collect(),
         });
-        let (limits, notice) = (Vec::new(), String::new());
-        Recipe { identity, umask: plan.umask, niceness: None, limits, streams, notice, program: None }
+        Recipe {
+            identity,
+            umask: plan.process.umask,
+            niceness: None,
+            limits: Vec::new(),
+            streams,
+            has_terminal: false,
+            inherited: Vec::new(),
+            notice: String::new(),
+            program: None,
+            chore: None,
+        }
     }
 
     pub fn running(self, program: Program, work_dir: &[u8]) -> Recipe {
         Recipe { program: Some((program, c_string(work_dir))), ..self }
     }
 
-    /// The plan's task at `place` on this node.
-    pub fn of_task(plan: &Plan, place: usize, task: &Task, path: &[u8]) -> Recipe {
-        let ids = [format!("SLURM_PROCID={}", task.id), format!("SLURM_LOCALID={place}")];
-        let common = drover_model::job::variables(&plan.environment)
-            .filter(|entry| !matches!(name_of(entry), b"SLURM_PROCID" | b"SLURM_LOCALID"));
-        let arguments = [path].into_iter().chain(plan.arguments.iter().map(|argument| &argument[..]));
-        let program = Program::new(path, arguments, common.chain(ids.iter().map(String::as_bytes)));
+    /// The task's program with its variables, and no streams.
+    pub fn beside_task(plan: &Plan, task: &Task) -> Recipe {
+        let environment = overlay(variables(&plan.environment), task.variables.iter().map(|entry| &entry[..]));
+        let name = task.words.first().cloned().unwrap_or_default();
+        let mut program = Program::new(&name, task.words.iter().map(|word| &word[..]), environment);
+        program.complains = matches!(plan.work, Work::Admitted(_));
+        let streams = [Stream::Inherited, Stream::Inherited, Stream::Inherited];
+        Recipe::new(plan, streams).running(program, &plan.process.work_dir)
+    }
 
+    /// `appends` says of a file whether to keep what it holds.
+    pub fn of_task(plan: &Plan, task: &Task, appends: impl Fn(&[u8]) -> bool) -> Recipe {
+        let stream = |lead: &Lead, is_input| match lead {
+            Lead::Nowhere => Stream::Inherited,
+            Lead::Descriptor(descriptor) => Stream::Descriptor(descriptor.as_raw_fd()),
+            Lead::File(path) if is_input && &path[..] == b"/dev/null" => Stream::Inherited,
+            Lead::File(path) if is_input => Stream::File(c_string(path), libc::O_RDONLY),
+            Lead::File(path) | Lead::Labelled(path, _) => Stream::output(path, appends(path)),
+        };
         let [input, output, error] = &task.streams;
-        let streams = [
-            if &input[..] == b"/dev/null" { Stream::Inherited } else { Stream::File(c_string(input), libc::O_RDONLY) },
-            Stream::output(output, plan.append),
-            if error == output { Stream::Descriptor(libc::STDOUT_FILENO) } else { Stream::output(error, plan.append) },
-        ];
-        let limits = plan.limits.iter().filter_map(changed_limit).collect();
-        Recipe { limits, niceness: plan.niceness, ..Recipe::new(plan, streams).running(program, &plan.work_dir) }
+        let shared = error.path().is_some() && error.path() == output.path();
+        let error = if shared { Stream::Descriptor(libc::STDOUT_FILENO) } else { stream(error, false) };
+
+        let (process, rules) = (&plan.process, &plan.rules);
+        let propagated = process.propagate.as_ref().unwrap_or(&rules.propagate);
+        let asked = process.limits.iter().filter(|limit| propagated.contains(&limit.resource));
+        let first = FIRST_FILE_LIMIT.get().map(|&(soft, hard)| (Rlimit::RLIMIT_NOFILE as u32, [soft, hard]));
+        Recipe {
+            streams: [stream(input, true), stream(output, false), error],
+            has_terminal: task.has_terminal,
+            inherited: task.inherited.iter().map(AsRawFd::as_raw_fd).collect(),
+            limits: first.into_iter().chain(asked.filter_map(changed_limit)).collect(),
+            niceness: rules.least_niceness.map(|least| process.niceness.max(least)),
+            ..Recipe::beside_task(plan, task)
+        }
     }
 }
 
@@ -142,7 +214,8 @@ fn changed_limit(limit: &ResourceLimit) -> Option<(u32, [u64; 2])> {
     };
     let (soft, hard) = resource::getrlimit(resource).ok()?;
     let wanted = limit.soft.min(hard);
-    (wanted != soft).then_some((resource as u32, [wanted, hard]))
+    (wanted != soft || resource == Rlimit::RLIMIT_NOFILE && FIRST_FILE_LIMIT.get().is_some())
+        .then_some((resource as u32, [wanted, hard]))
 }
 
 /// Text with a zero byte in it becomes the empty path, which names no file.

@@ -2,48 +2,61 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 
-use drover_model::run::{Fault, StepReport};
+use drover_model::run::Fault;
+use drover_tree::{Down, Link};
 use drover_wire::frame;
+use nix::poll::{PollFd, PollFlags};
 use nix::sys::prctl;
 
 use crate::Folder;
-use crate::protocol::{Order, Plan, Record};
+use crate::parallel::Parallel;
+use crate::protocol::{NEVER_RAN, Order, Plan, Record, Work};
 use crate::script::Script;
 use crate::step::Step;
-use crate::system::Waiter;
+use crate::system::{self, Waiter, Woken};
+use crate::task::{Lead, Task};
 
 struct Supervisor {
     folder: Folder,
+    door: OwnedFd,
     agent: Option<UnixStream>,
     record: Record,
     record_file: File,
     script: Script,
     step: Option<Step>,
+    /// A batch step has none until somebody calls.
+    parallel: Option<Parallel>,
+    /// The links of steps that are over, until their readers have had everything and hang up.
+    parting: Vec<Link>,
 }
 
 /// Returns when there is neither an agent nor a step. What is still to be reported then is in the record.
-pub fn serve(folder: Folder, listener: UnixListener, waiter: &Waiter) -> io::Result<()> {
+pub fn serve(folder: Folder, listener: UnixListener, door: OwnedFd, waiter: &Waiter) -> io::Result<()> {
     prctl::set_name(c"drover-step")?;
     prctl::set_child_subreaper(true)?;
     let mut supervisor = Supervisor {
+        door,
         agent: Some(listener.accept()?.0),
         record: Record::default(),
         record_file: folder.create_record()?,
         script: Script::at(folder.script()),
         step: None,
+        parallel: None,
+        parting: Vec::new(),
         folder,
     };
-    while supervisor.agent.is_some() || supervisor.step.is_some() {
-        let socket = supervisor.agent.as_ref().map_or(listener.as_fd(), AsFd::as_fd);
-        let woken = waiter.wait(Some(socket), supervisor.step.as_ref().and_then(Step::deadline))?;
-        if woken.child || !woken.socket {
-            supervisor.advance();
-        }
-        if woken.socket {
+    while supervisor.agent.is_some() || supervisor.step.is_some() || !supervisor.parting.is_empty() {
+        let Supervisor { agent, step, parallel, parting, .. } = &supervisor;
+        let socket = agent.as_ref().map_or(listener.as_fd(), AsFd::as_fd);
+        let mut watched = vec![PollFd::new(socket, PollFlags::POLLIN)];
+        watched.extend(parallel.iter().flat_map(Parallel::poll_fds).chain(parting.iter().filter_map(Link::poll_fd)));
+        let deadlines = [step.as_ref().and_then(Step::deadline), parallel.as_ref().and_then(Parallel::deadline)];
+        let woken = waiter.wait(watched, deadlines.into_iter().flatten().min())?;
+        if woken.is_ready(socket) {
             match supervisor.agent.as_mut().map(frame::read) {
                 Some(Ok(order)) => supervisor.obey(order),
                 Some(Err(_)) => supervisor.agent = None,
@@ -53,56 +66,84 @@ pub fn serve(folder: Folder, listener: UnixListener, waiter: &Waiter) -> io::Res
                 }
             }
         }
+        supervisor.advance(&woken);
+        supervisor.parting.retain_mut(is_still_parting);
     }
     Ok(())
+}
+
+fn is_still_parting(link: &mut Link) -> bool {
+    link.flush();
+    link.fill();
+    std::iter::from_fn(|| link.receive::<Down>().transpose()).all(|message| message.is_ok())
 }
 
 impl Supervisor {
     fn obey(&mut self, order: Order) {
         match (order, &mut self.step) {
             (Order::Start { plan, forget }, None) => {
-                self.record.ended.retain(|report| !forget.contains(&report.run));
+                self.record.ended.retain(|report| !forget.contains(&(report.run, report.step)));
                 self.start(*plan);
             }
+            (Order::Answer, _) => self.answer(),
             (Order::Signal { signal, everything }, Some(step)) => step.signal(signal, everything),
             (Order::Suspend, Some(step)) => step.suspend(),
             (Order::Resume, Some(step)) => step.resume(),
-            (Order::Finish(outcome), Some(step)) => step.finish(outcome),
+            (Order::Finish(outcome), Some(step)) => {
+                self.parallel.iter_mut().for_each(|parallel| parallel.stop(step, outcome));
+                step.finish(outcome);
+            }
             (Order::Start { .. }, Some(_)) | (_, None) => {}
+        }
+    }
+
+    /// A caller that is dropped calls again, and hears from the agent what became of its step.
+    fn answer(&mut self) {
+        while let Ok(Some((_, [caller]))) = system::receive(self.door.as_fd()) {
+            self.parallel = self.parallel.take().or_else(|| Parallel::new(self.step.as_ref()?.plan()));
+            if let Some(parallel) = &mut self.parallel {
+                parallel.answer(caller.into());
+            }
         }
     }
 
     fn start(&mut self, plan: Plan) {
         self.record.current = Some((plan.run, plan.step));
         let recorded = self.record_file.write_all_at(&self.encoded_record(), 0);
-        let mut step = Step::new(plan, self.folder.script());
-        let started = step.check_user().and_then(|()| {
-            recorded.and_then(|()| self.script.write(step.plan())).map_err(|error| {
+        let mut step = Step::new(plan);
+        let task = step.check_user().and_then(|()| {
+            recorded.and_then(|()| self.script_task(step.plan())).map_err(|error| {
                 Fault::NodeBroken(format!("cannot write in {}: {error}", self.folder.path().display()).into())
             })
         });
-        step.start(started);
-        let over = step.has_ended();
+        match task {
+            Ok(Some(task)) => step.start(vec![task], 0),
+            Ok(None) => self.parallel = Parallel::new(step.plan()),
+            Err(fault) => step.fail(fault, NEVER_RAN),
+        }
         self.step = Some(step);
-        if over {
-            self.advance();
-        }
     }
 
-    fn advance(&mut self) {
+    fn script_task(&mut self, plan: &Plan) -> io::Result<Option<Task>> {
+        let Work::Script(script) = &plan.work else { return Ok(None) };
+        self.script.write(&script.text, plan.user.uid)?;
+        let words = [self.folder.script().as_os_str().into()].into_iter().chain(script.arguments.iter().cloned());
+        Ok(Some(Task::new(0, 0, words.collect(), script.streams.clone().map(Lead::File))))
+    }
+
+    fn advance(&mut self, woken: &Woken) {
         let Some(step) = &mut self.step else { return };
-        let gone = step.advance();
-        let report = step.take_report(gone);
-        if gone || report.is_some() {
-            self.publish(report, gone);
+        self.parallel.iter_mut().for_each(|parallel| parallel.listen(step, woken));
+        let gone = (woken.child || step.has_ended() || step.deadline().is_some()) && step.advance();
+        let over = self.parallel.as_mut().map_or(gone, |parallel| parallel.speak(step, woken, gone));
+        let report = if over || step.is_stuck() { step.take_report() } else { None };
+        if !over && report.is_none() {
+            return;
         }
-    }
-
-    fn publish(&mut self, report: Option<StepReport>, gone: bool) {
         self.record.ended.extend(report);
-        if gone {
-            self.record.current = None;
-            self.step = None;
+        if over {
+            (self.record.current, self.step) = (None, None);
+            self.parting.extend(self.parallel.take().into_iter().flat_map(Parallel::farewell));
         }
         let record = self.encoded_record();
         // On a failing disk the agent still hears of it.

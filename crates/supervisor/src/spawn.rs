@@ -3,20 +3,24 @@
 //! The child borrows the supervisor's memory until it execs, as after `vfork`, which saves copying page tables. Unlike
 //! after `vfork` the supervisor goes on, so a child that hangs on a file system or a FIFO can still be cancelled. The
 //! two then share `errno` and the heap, so the child makes only raw system calls and never allocates.
+//!
+//! A process with a chore is forked instead, and then goes the same way.
 #![allow(unsafe_code)]
 
 use std::convert::Infallible;
 use std::ffi::{CStr, c_int, c_void};
-use std::io::{self, IoSlice};
+use std::io::{self, IoSlice, PipeReader, Read, Write};
 use std::mem::{ManuallyDrop, MaybeUninit};
+use std::os::fd::AsRawFd;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering};
 
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::unistd::Pid;
 use syscalls::{Errno, Sysno, syscall};
 
 use crate::recipe::{Identity, Program, Recipe, Stream};
-use crate::system::{Reaped, SIGNAL_SET};
+use crate::system::{self, Reaped, SIGNAL_SET};
 
 #[cfg(not(target_pointer_width = "64"))]
 compile_error!("the raw system calls here take the arguments of 64-bit Linux");
@@ -45,57 +49,92 @@ struct Shared {
     errno: AtomicI32,
 }
 
-/// A started process. Its memory is freed only by [`Child::conclude`], since until then it may be in use.
-pub struct Child {
-    pid: Pid,
-    shared: NonNull<Shared>,
-    stack: ManuallyDrop<Vec<MaybeUninit<u128>>>,
-    freed: bool,
-}
-
-impl Child {
-    pub fn start(recipe: Recipe) -> io::Result<Child> {
+impl Shared {
+    fn new(recipe: Recipe) -> Shared {
         let (arguments, environment) = recipe.program.as_ref().map_or_else(Default::default, |(program, _)| {
             let environment = [0, 0].into_iter().chain(program.environment.addresses()).chain([0]);
             (program.arguments.addresses().chain([0]).collect(), environment.map(AtomicUsize::new).collect())
         });
-        let shared = Box::new(Shared { recipe, arguments, environment, stage: 0.into(), errno: 0.into() });
-        let shared = NonNull::from(Box::leak(shared));
+        Shared { recipe, arguments, environment, stage: 0.into(), errno: 0.into() }
+    }
+}
+
+/// A started process.
+pub struct Child {
+    pid: Pid,
+    /// `None` once it has been concluded.
+    tie: Option<Tie>,
+}
+
+/// How a child tells that it gave up.
+enum Tie {
+    /// Freed only by [`Child::conclude`], since until then it may be in use.
+    Memory {
+        shared: NonNull<Shared>,
+        stack: ManuallyDrop<Vec<MaybeUninit<u128>>>,
+    },
+    Pipe(PipeReader),
+}
+
+impl Child {
+    pub fn start(recipe: Recipe) -> io::Result<Child> {
+        if recipe.chore.is_some() {
+            return Child::fork(recipe);
+        }
+        let shared = NonNull::from(Box::leak(Box::new(Shared::new(recipe))));
         let mut stack = ManuallyDrop::new(Box::new_uninit_slice(STACK_BYTES / size_of::<u128>()).into_vec());
         let top = stack.as_mut_ptr_range().end;
         // SAFETY: the stack is aligned and is the child's alone. It and `shared` stay in place until the child is reaped.
         let pid = unsafe { libc::clone(begin, top.cast(), libc::CLONE_VM | libc::SIGCHLD, shared.as_ptr().cast()) };
-        let mut child = Child { pid: Pid::from_raw(pid), shared, stack, freed: false };
+        let tie = Tie::Memory { shared, stack };
         if pid < 0 {
             let error = io::Error::last_os_error();
-            child.free();
+            tie.cut();
             return Err(error);
         }
-        Ok(child)
+        Ok(Child { pid: Pid::from_raw(pid), tie: Some(tie) })
+    }
+
+    fn fork(recipe: Recipe) -> io::Result<Child> {
+        let (reader, mut writer) = io::pipe()?;
+        fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        let pid = system::fork(|| {
+            let Err((stage, errno)) = do_chore(recipe, writer.as_raw_fd());
+            writer.write_all(&[stage as u8, errno.into_raw() as u8])
+        })?;
+        Ok(Child { pid, tie: Some(Tie::Pipe(reader)) })
     }
 
     /// `None` once it has been concluded.
     pub fn pid(&self) -> Option<Pid> {
-        (!self.freed).then_some(self.pid)
+        self.tie.as_ref().map(|_| self.pid)
     }
 
     /// If `reaped` is this child, says whether it came to run its program.
     pub fn conclude(&mut self, reaped: &Reaped) -> Option<Result<(), (Stage, nix::Error)>> {
-        self.pid().filter(|&pid| pid == reaped.pid())?;
-        let shared = self.free();
-        Some(match shared.errno.into_inner() {
-            0 => Ok(()),
-            errno => Err((STAGES[shared.stage.into_inner()], nix::Error::from_raw(errno))),
+        let (stage, errno) = self.tie.take_if(|_| self.pid == reaped.pid())?.cut();
+        Some(match STAGES.get(stage) {
+            Some(&stage) if errno != 0 => Err((stage, nix::Error::from_raw(errno))),
+            _ => Ok(()),
         })
     }
+}
 
-    /// Called once, when no child uses the memory.
-    fn free(&mut self) -> Box<Shared> {
-        self.freed = true;
-        // SAFETY: the child was reaped or never began, and `freed` keeps this from being done twice.
-        unsafe {
-            ManuallyDrop::drop(&mut self.stack);
-            Box::from_raw(self.shared.as_ptr())
+impl Tie {
+    /// Called when the child is gone. Gives the stage and the `errno` that it left, else zeros.
+    fn cut(self) -> (usize, i32) {
+        match self {
+            Tie::Memory { shared, stack } => {
+                drop(ManuallyDrop::into_inner(stack));
+                // SAFETY: the child was reaped or never began, and this takes the only pointer.
+                let shared = unsafe { Box::from_raw(shared.as_ptr()) };
+                (shared.stage.into_inner(), shared.errno.into_inner())
+            }
+            Tie::Pipe(mut pipe) => {
+                let mut told = [0; 2];
+                let _ = pipe.read(&mut told);
+                (told[0].into(), told[1].into())
+            }
         }
     }
 }
@@ -111,28 +150,61 @@ macro_rules! call {
 extern "C" fn begin(shared: *mut c_void) -> c_int {
     // SAFETY: `Child::start` passes a `Shared`, which the supervisor does not touch until this process is reaped.
     let shared = unsafe { &*shared.cast::<Shared>() };
-    let Err((stage, errno)) = become_program(shared) else { return 0 };
+    let Err((stage, errno)) = settle_in(&shared.recipe).and_then(|()| become_program(shared)) else { return 0 };
     shared.stage.store(stage as usize, Ordering::Release);
     shared.errno.store(errno.into_raw(), Ordering::Release);
     1
 }
 
-fn become_program(shared: &Shared) -> Result<(), (Stage, Errno)> {
-    let recipe = &shared.recipe;
+/// Returns only to tell of a failure. `tie` stays open for that.
+fn do_chore(mut recipe: Recipe, tie: i32) -> Result<Infallible, (Stage, Errno)> {
+    // Its own list of descriptors is closed to it once it is the user.
+    let mut kept = [&recipe.inherited[..], &[tie]].concat();
+    let sources = recipe.streams.iter().filter_map(|stream| match stream {
+        Stream::Descriptor(source) if *source > libc::STDERR_FILENO => Some(*source),
+        _ => None,
+    });
+    kept.extend(sources);
+    system::close_all_but(&kept).map_err(|_| (Stage::Identity, Errno::EMFILE))?;
+    settle_in(&recipe)?;
+    let status = recipe.chore.take().and_then(|chore| chore.run(recipe.program.as_mut().map(|(program, _)| program)));
+    if status.is_none() {
+        become_program(&Shared::new(recipe))?;
+    }
+    call!(exit_group, status.unwrap_or(0)).and(Err(Errno::EINVAL)).map_err(|errno| (Stage::Exec, errno))
+}
+
+/// Becomes the user, with the streams and the work dir.
+fn settle_in(recipe: &Recipe) -> Result<(), (Stage, Errno)> {
     let during = |stage| move |errno| (stage, errno);
     detach(recipe).map_err(during(Stage::Identity))?;
     for (stage, target) in [(Stage::Output, 1), (Stage::Error, 2), (Stage::Input, 0)] {
         connect(&recipe.streams[target], target).map_err(during(stage))?;
     }
+    if recipe.has_terminal {
+        call!(ioctl, libc::STDIN_FILENO, libc::TIOCSCTTY, 0).map_err(during(Stage::Input))?;
+    }
+    for &descriptor in &recipe.inherited {
+        call!(fcntl, descriptor, libc::F_SETFD, 0).map_err(during(Stage::Input))?;
+    }
     if !recipe.notice.is_empty() {
         say([recipe.notice.as_bytes()]);
     }
-    let Some((program, work_dir)) = &recipe.program else { return Ok(()) };
+    let Some((_, work_dir)) = &recipe.program else { return Ok(()) };
     if let Err(errno) = call!(chdir, work_dir.as_ptr()) {
         fall_back("couldn't chdir to `", work_dir.to_bytes(), errno, "going to ");
         let _ = call!(chdir, c"/tmp".as_ptr());
     }
+    Ok(())
+}
+
+fn become_program(shared: &Shared) -> Result<(), (Stage, Errno)> {
+    let Some((program, _)) = &shared.recipe.program else { return Ok(()) };
     let Err(errno) = exec(shared, program);
+    if program.complains {
+        let cause = nix::Error::from_raw(errno.into_raw()).desc();
+        say([b"error: execve(): ", program.name.as_bytes(), b": ", cause.as_bytes(), b"\n"]);
+    }
     Err((Stage::Exec, errno))
 }
 
@@ -203,8 +275,18 @@ fn exec(shared: &Shared, program: &Program) -> Result<Infallible, Errno> {
     for (resource, limits) in &shared.recipe.limits {
         call!(prlimit64, 0, *resource, limits.as_ptr(), 0)?;
     }
-    call!(execve, program.path.as_ptr(), shared.arguments.as_ptr(), shared.environment.as_ptr())?;
-    Err(Errno::ENOEXEC)
+    let mut failure = Errno::ENOENT;
+    for path in &program.paths {
+        match call!(execve, path.as_ptr(), shared.arguments.as_ptr(), shared.environment.as_ptr()) {
+            Err(errno) if program.paths.len() == 1 => return Err(errno),
+            Err(Errno::ENOENT | Errno::ENOTDIR) | Ok(_) => {}
+            // A folder that cannot be searched is not the program's fault.
+            Err(Errno::EACCES) if call!(faccessat, libc::AT_FDCWD, path.as_ptr(), libc::F_OK).is_err() => {}
+            Err(Errno::EACCES) => failure = Errno::EACCES,
+            Err(errno) => return Err(errno),
+        }
+    }
+    Err(failure)
 }
 
 /// Makes the folder of a `TMPDIR=` entry, which may exist only on the host where the job was submitted.

@@ -1,7 +1,7 @@
 //! One step's processes, from their start until none is left.
 
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::{Duration, Instant, SystemTime};
 use std::{io, mem};
 
@@ -9,18 +9,21 @@ use drover_model::job::Outcome;
 use drover_model::run::{Fault, StepReport};
 use drover_model::step::{Exit, Usage};
 use drover_model::{Bytes, Timestamp};
+use nix::unistd::Pid;
 
+use crate::chore::{Chore, HOOK_PATIENCE};
 use crate::login::{self, Login};
-use crate::protocol::{NEVER_RAN, Plan, Task};
+use crate::protocol::{NEVER_RAN, Plan, Work};
 use crate::recipe::{Recipe, Stream};
 use crate::spawn::{Child, Stage};
 use crate::system::{self, Reaped};
+use crate::task::{Lead, Task};
 use crate::usage::Used;
 use crate::{family, last_line};
 
 /// How long what the tasks leave behind may go on, so that a `tee` can write its last lines.
 const GRACE: Duration = Duration::from_millis(200);
-/// How long the last line may take to reach the error file.
+/// How long the last lines may take to reach their files.
 const WRITING: Duration = Duration::from_secs(5);
 /// The first pause between rounds of SIGKILL. It doubles `PATIENT_ROUNDS` times.
 const KILL_AGAIN: Duration = Duration::from_millis(10);
@@ -29,37 +32,73 @@ const PATIENT_ROUNDS: u32 = 8;
 
 pub struct Step {
     plan: Plan,
-    program: PathBuf,
+    /// Its place among the step's nodes.
+    node: u32,
+    /// The tasks wait for the login and the openers.
+    unstarted: Option<Vec<Task>>,
     login: Option<Login>,
-    /// In the order of the plan's.
-    tasks: Vec<(Child, Used)>,
-    /// The process that writes `last_line`.
-    scribe: Option<Child>,
+    /// The processes that empty the `shared_files`, which a task must not do once another may have written.
+    openers: Vec<Child>,
+    shared_files: BTreeSet<Bytes>,
+    /// For the tasks' error output.
+    notice: String,
+    tasks: Vec<Started>,
+    /// Those that have not been taken, by rank.
+    exits: Vec<(u32, Exit)>,
+    /// The places and process ids of the tasks whose epilogs are still to start.
+    epilogs_due: Vec<(usize, Pid)>,
+    epilogs: Vec<Child>,
+    /// The processes that label lines and write `last_line`.
+    scribes: Vec<Child>,
     last_line: Option<String>,
+    /// Where the first task's error output goes, if to a file.
+    error_file: Option<Bytes>,
     exit: Exit,
     fault: Option<Fault>,
     /// When the last task ended.
     ended_at: Option<Timestamp>,
     finishing: bool,
+    /// It was told to finish before it had ended.
+    stopped: bool,
+    suspended: bool,
     /// When all that is left is killed.
     deadline: Option<Instant>,
     kill_rounds: u32,
     reported: bool,
 }
 
+struct Started {
+    task: Task,
+    process: Child,
+    used: Used,
+}
+
 impl Step {
-    pub fn new(plan: Plan, program: PathBuf) -> Step {
+    pub fn new(plan: Plan) -> Step {
         Step {
+            error_file: match &plan.work {
+                Work::Script(script) => Some(script.streams[2].clone()),
+                Work::Admitted(_) => None,
+            },
             plan,
-            program,
+            node: 0,
+            unstarted: None,
             login: None,
+            openers: Vec::new(),
+            shared_files: BTreeSet::new(),
+            notice: String::new(),
             tasks: Vec::new(),
-            scribe: None,
+            exits: Vec::new(),
+            epilogs_due: Vec::new(),
+            epilogs: Vec::new(),
+            scribes: Vec::new(),
             last_line: None,
             exit: Exit::default(),
             fault: None,
             ended_at: None,
             finishing: false,
+            stopped: false,
+            suspended: false,
             deadline: None,
             kill_rounds: 0,
             reported: false,
@@ -68,6 +107,23 @@ impl Step {
 
     pub fn plan(&self) -> &Plan {
         &self.plan
+    }
+
+    pub fn plan_mut(&mut self) -> &mut Plan {
+        &mut self.plan
+    }
+
+    pub fn kill_wait(&self) -> Duration {
+        Duration::from_secs(self.plan.rules.kill_wait.0)
+    }
+
+    pub fn fault(&self) -> Option<&Fault> {
+        self.fault.as_ref()
+    }
+
+    /// Some process has outlasted every round of SIGKILL.
+    pub fn is_stuck(&self) -> bool {
+        self.kill_rounds == PATIENT_ROUNDS
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -87,36 +143,39 @@ impl Step {
         Err(Fault::NotLaunched(text.into()))
     }
 
-    /// Starts the first processes, unless `ready` says why not.
-    pub fn start(&mut self, ready: Result<(), Fault>) {
-        match ready {
-            Err(fault) => self.fail(fault, NEVER_RAN),
-            Ok(()) if !self.plan.login => self.start_tasks(String::new()),
-            Ok(()) => {
-                self.deadline = Some(Instant::now() + login::PATIENCE);
-                self.login = Login::start(&self.plan).inspect_err(|error| self.cannot_fork(error)).ok();
-            }
+    /// Starts the first processes, unless the step is over already.
+    pub fn start(&mut self, tasks: Vec<Task>, node: u32) {
+        if self.finishing {
+            return;
         }
-        self.note_end();
+        self.node = node;
+        self.error_file = tasks.first().and_then(|task| task.streams[2].path().cloned());
+        let prepared = self.prepare(&tasks);
+        self.unstarted = Some(tasks);
+        match prepared {
+            Ok(()) => self.start_tasks(),
+            Err(error) => self.cannot_fork(&error),
+        }
     }
 
     pub fn signal(&self, signal: i32, everything: bool) {
         if everything && self.login.is_none() {
-            family::signal_all(&[signal]);
+            family::signal_all(&[signal], &[]);
         } else {
-            self.tasks.iter().filter_map(|(task, _)| task.pid()).for_each(|task| system::signal(task, signal));
+            self.task_pids().for_each(|task| system::signal(task, signal));
         }
     }
 
     pub fn suspend(&mut self) {
         if !self.finishing && !self.has_ended() {
-            self.deadline = None;
+            (self.suspended, self.deadline) = (true, None);
             family::stop_all();
         }
     }
 
     pub fn resume(&mut self) {
-        family::signal_all(&[libc::SIGCONT]);
+        self.suspended = false;
+        family::signal_all(&[libc::SIGCONT], &[]);
         if self.login.is_some() {
             self.deadline.get_or_insert(Instant::now() + login::PATIENCE);
         }
@@ -124,17 +183,35 @@ impl Step {
 
     pub fn finish(&mut self, outcome: Outcome) {
         if !self.finishing && !self.has_ended() {
-            self.finishing = true;
-            self.deadline = Instant::now().checked_add(Duration::from_secs(self.plan.kill_wait.0));
-            family::signal_all(&[libc::SIGCONT, libc::SIGTERM]);
-            self.last_line = last_line::for_outcome(&self.plan, outcome);
+            (self.finishing, self.stopped) = (true, true);
+            self.deadline = Instant::now().checked_add(self.kill_wait());
+            family::signal_all(&[libc::SIGCONT, libc::SIGTERM], &[]);
+            // One line speaks for all nodes.
+            self.last_line = last_line::for_outcome(&self.plan, outcome).filter(|_| self.node == 0);
+            if self.tasks.is_empty() {
+                self.exit = Exit { code: 0, signal: libc::SIGTERM as u8 };
+            }
+            self.note_end();
         }
+    }
+
+    /// The first fault stands, and ends the step's other processes.
+    pub fn fail(&mut self, fault: Fault, exit: Exit) {
+        if self.fault.is_some() {
+            return;
+        }
+        if let (Fault::NotLaunched(text) | Fault::Abandoned(text), Ok(())) = (&fault, self.check_user()) {
+            self.last_line = Some(last_line::error(text));
+        }
+        (self.fault, self.exit, self.finishing, self.deadline) = (Some(fault), exit, true, Some(Instant::now()));
+        self.note_end();
     }
 
     /// Deals with the children that have ended and with the deadline. Says whether the step is gone altogether.
     pub fn advance(&mut self) -> bool {
-        if !system::reap(|child| self.account_for(&child)) {
-            return !self.write_last_line();
+        if !system::reap(|child| self.account_for(&child)) && self.has_ended() && !self.write_last_line() {
+            (self.deadline, self.kill_rounds) = (None, 0);
+            return true;
         }
         if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
             if self.login.is_some() && !self.finishing {
@@ -142,124 +219,230 @@ impl Step {
                 let text = format!("the login shell of {user} gave no environment in {patience} s; see its profile");
                 self.fail(Fault::NotLaunched(text.into()), NEVER_RAN);
             }
-            family::signal_all(&[libc::SIGKILL]);
-            self.deadline = Some(Instant::now() + KILL_AGAIN * (1 << self.kill_rounds));
+            let spared: Vec<_> = self.scribes.iter().filter_map(Child::pid).filter(|_| self.kill_rounds == 0).collect();
+            family::signal_all(&[libc::SIGKILL], &spared);
+            let pause = if spared.is_empty() { KILL_AGAIN * (1 << self.kill_rounds) } else { WRITING };
+            self.deadline = Some(Instant::now() + pause);
             self.kill_rounds = PATIENT_ROUNDS.min(self.kill_rounds + 1);
         }
         false
     }
 
-    /// The report, once.
-    pub fn take_report(&mut self, gone: bool) -> Option<StepReport> {
-        let at = self.ended_at.filter(|_| gone || self.kill_rounds == PATIENT_ROUNDS)?;
-        if mem::replace(&mut self.reported, true) {
-            return None;
-        }
-        let used = self.tasks.iter().zip(&self.plan.tasks).map(|((_, used), task)| used.of_task(task.id));
-        let usage = used.reduce(Usage::merge).unwrap_or_default();
-        Some(StepReport {
-            run: self.plan.run,
-            step: self.plan.step,
-            at,
-            exit: self.exit,
-            usage,
-            fault: self.fault.take(),
-        })
+    pub fn take_exits(&mut self) -> Vec<(u32, Exit)> {
+        mem::take(&mut self.exits)
     }
 
-    fn start_tasks(&mut self, notice: String) {
-        let program = self.program.as_os_str().as_bytes();
-        let started = self.plan.tasks.iter().enumerate().try_for_each(|(place, task)| {
-            let recipe = Recipe { notice: notice.clone(), ..Recipe::of_task(&self.plan, place, task, program) };
-            Child::start(recipe).map(|child| self.tasks.push((child, Used::default())))
-        });
-        if let Err(error) = started {
+    /// A last line that had no file to go to.
+    pub fn take_last_line(&mut self) -> Option<String> {
+        self.last_line.take()
+    }
+
+    /// What the tasks have used so far, and the process ids of those that run; `None` without any.
+    pub fn measure(&self) -> Option<(Usage, Vec<i32>)> {
+        let pids: Vec<_> = self.task_pids().map(Pid::as_raw).collect();
+        (!pids.is_empty()).then(|| (self.usage(), pids))
+    }
+
+    /// The report, once.
+    pub fn take_report(&mut self) -> Option<StepReport> {
+        let at = self.ended_at?;
+        let (Plan { run, step, .. }, Step { exit, stopped, .. }) = (&self.plan, &*self);
+        let (usage, fault) = (self.usage(), self.fault.clone());
+        let report = StepReport { run: *run, step: *step, at, exit: *exit, usage, fault, stopped: *stopped };
+        (!mem::replace(&mut self.reported, true)).then_some(report)
+    }
+
+    fn usage(&self) -> Usage {
+        let used = self.tasks.iter().map(|started| started.used.of_task(started.task.rank, self.node));
+        used.reduce(Usage::merge).unwrap_or_default()
+    }
+
+    fn task_pids(&self) -> impl Iterator<Item = Pid> {
+        self.tasks.iter().filter_map(|started| started.process.pid())
+    }
+
+    fn appends(&self, path: &[u8]) -> bool {
+        self.plan.process.append.unwrap_or(self.plan.rules.append) || self.shared_files.contains(path)
+    }
+
+    fn prepare(&mut self, tasks: &[Task]) -> io::Result<()> {
+        if self.plan.process.login_environment {
+            self.deadline = Some(Instant::now() + login::PATIENCE);
+            self.login = Some(Login::start(&self.plan)?);
+        }
+        let mut seen = BTreeSet::new();
+        for task in tasks {
+            for path in task.streams[1..].iter().filter_map(Lead::path).collect::<BTreeSet<_>>() {
+                if !seen.insert(path) && !self.appends(path) {
+                    let streams = [Stream::Inherited, Stream::output(path, false), Stream::Inherited];
+                    self.openers.push(Child::start(Recipe::new(&self.plan, streams))?);
+                    self.shared_files.insert(path.clone());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Does nothing while they have something to wait for.
+    fn start_tasks(&mut self) {
+        let ready = self.login.is_none() && self.openers.is_empty() && !self.finishing;
+        let Some(tasks) = self.unstarted.take_if(|_| ready) else { return };
+        self.deadline = None;
+        if let Err(error) = tasks.into_iter().try_for_each(|task| self.start_task(task)) {
             self.cannot_fork(&error);
         }
-    }
-
-    fn account_for(&mut self, child: &Reaped) {
-        let concluded =
-            self.tasks.iter_mut().enumerate().find_map(|(place, (task, _))| Some((place, task.conclude(child)?)));
-        if let Some((place, launch)) = concluded {
-            self.tasks[place].1.add(&child.usage);
-            match launch {
-                Err((stage, error)) => {
-                    let (fault, exit) = explain(&self.plan, &self.plan.tasks[place], stage, error);
-                    self.fail(fault, exit);
-                }
-                Ok(()) if self.fault.is_none() => self.exit = self.exit.max(child.exit),
-                Ok(()) => {}
-            }
-        } else if let Some(login) = self.login.take_if(|login| login.shell.conclude(child).is_some()) {
-            self.after_login(login);
-        } else if self.scribe.take_if(|scribe| scribe.conclude(child).is_some()).is_none()
-            && let Some((_, used)) = self.tasks.first_mut()
-        {
-            // Whose orphan it was is no longer known.
-            used.add(&child.usage);
+        if self.suspended {
+            family::stop_all();
         }
+        self.finishing |= self.tasks.is_empty();
         self.note_end();
     }
 
-    fn after_login(&mut self, mut login: Login) {
-        if self.finishing {
-            self.exit = self.exit.max(Exit { code: 0, signal: libc::SIGTERM as u8 });
+    fn start_task(&mut self, mut task: Task) -> io::Result<()> {
+        let mut opened: Option<(Bytes, io::PipeWriter)> = None;
+        for lead in &mut task.streams {
+            if let Lead::Labelled(path, label) = lead {
+                if let Some((_, writer)) = opened.take_if(|(same, _)| same == path) {
+                    *lead = Lead::Descriptor(OwnedFd::from(writer));
+                    continue;
+                }
+                let (reader, writer) = io::pipe()?;
+                let file = Stream::output(path, self.appends(path));
+                let streams = [Stream::Descriptor(reader.as_raw_fd()), file, Stream::Inherited];
+                let chore = Some(Chore::Label(mem::take(label)));
+                self.scribes.push(Child::start(Recipe { chore, ..Recipe::new(&self.plan, streams) })?);
+                opened = Some((path.clone(), writer.try_clone()?));
+                *lead = Lead::Descriptor(writer.into());
+            }
+        }
+        let prologs = Some(&self.plan.rules.task_prologs).filter(|hooks| !hooks.is_empty());
+        let chore = task.chore.take().or_else(|| prologs.cloned().map(Chore::Prologs));
+        let recipe = Recipe::of_task(&self.plan, &task, |path| self.appends(path));
+        let process = Child::start(Recipe { notice: self.notice.clone(), chore, ..recipe })?;
+        task.close_descriptors();
+        self.tasks.push(Started { task, process, used: Used::default() });
+        Ok(())
+    }
+
+    fn account_for(&mut self, child: &Reaped) {
+        let mut tasks = self.tasks.iter_mut().enumerate();
+        if let Some((place, launch)) = tasks.find_map(|(place, task)| Some((place, task.process.conclude(child)?))) {
+            self.task_ended(place, child, launch);
+        } else if let Some(login) = self.login.take_if(|login| login.shell.conclude(child).is_some()) {
+            self.after_login(login);
+        } else if conclude(&mut self.openers, child).is_some() {
+            // A file that cannot be opened fails the tasks in turn.
+            self.start_tasks();
+        } else if let Some(written) = conclude(&mut self.scribes, child) {
+            if let Err((Stage::Output, error)) = written {
+                self.fail(
+                    Fault::NotLaunched(format!("cannot open an output file: {}", error.desc()).into()),
+                    NEVER_RAN,
+                );
+            }
+        } else if conclude(&mut self.epilogs, child).is_none()
+            && let Some(first) = self.tasks.first_mut()
+        {
+            // Whose orphan it was is no longer known.
+            first.used.add(&child.usage);
+        }
+        self.start_epilogs();
+        self.note_end();
+    }
+
+    fn task_ended(&mut self, place: usize, child: &Reaped, launch: Result<(), (Stage, nix::Error)>) {
+        self.tasks[place].used.add(&child.usage);
+        let exit = match launch {
+            Ok(()) => child.exit,
+            Err((Stage::Exec, error)) if matches!(self.plan.work, Work::Admitted(_)) => {
+                Exit { code: error as u8, signal: 0 }
+            }
+            Err((stage, error)) => {
+                let (fault, exit) = explain(&self.plan, &self.tasks[place].task, stage, error);
+                return self.fail(fault, exit);
+            }
+        };
+        self.exits.push((self.tasks[place].task.rank, exit));
+        if self.fault.is_none() {
+            self.exit = self.exit.max(exit);
+        }
+        if !self.plan.rules.task_epilogs.is_empty() {
+            self.epilogs_due.push((place, child.pid()));
+        }
+    }
+
+    /// While tasks are being killed, an epilog would be killed with them.
+    fn start_epilogs(&mut self) {
+        if self.epilogs_due.is_empty() || self.finishing && self.task_pids().next().is_some() {
             return;
         }
+        let hooks = &self.plan.rules.task_epilogs;
+        for (place, pid) in self.epilogs_due.drain(..) {
+            let chore = Some(Chore::Epilogs(hooks.clone(), pid));
+            self.epilogs
+                .extend(Child::start(Recipe { chore, ..Recipe::beside_task(&self.plan, &self.tasks[place].task) }));
+        }
+        if self.finishing {
+            (self.deadline, self.kill_rounds) = (Some(Instant::now() + HOOK_PATIENCE), 0);
+        }
+    }
+
+    fn after_login(&mut self, mut login: Login) {
         let (variables, user) = (login.variables(), &self.plan.user);
-        let notice = match variables {
-            Some(_) => String::new(),
-            None => last_line::error(&format!("the login shell {} gave no environment: going on without", user.shell)),
-        };
+        if variables.is_none() {
+            let text = format!("the login shell {} gave no environment: going on without", user.shell);
+            self.notice = last_line::error(&text);
+        }
         let variables = variables.unwrap_or_else(|| login::basics(user));
         self.plan.environment = login::beneath(&self.plan.environment, &variables);
-        self.deadline = None;
-        self.start_tasks(notice);
+        self.start_tasks();
     }
 
     fn note_end(&mut self) {
-        if !self.has_ended() && self.login.is_none() && self.tasks.iter().all(|(task, _)| task.pid().is_none()) {
+        let begun = self.finishing || !self.tasks.is_empty();
+        let busy = self.login.is_some() || !self.epilogs.is_empty() || self.task_pids().next().is_some();
+        if begun && !busy && !self.has_ended() {
             self.ended_at = Some(SystemTime::now().into());
-            self.deadline.get_or_insert(Instant::now() + GRACE);
+            self.unstarted = None;
+            let epilogs_ran = !self.plan.rules.task_epilogs.is_empty();
+            self.deadline = self.deadline.filter(|_| !epilogs_ran).or(Some(Instant::now() + GRACE));
         }
     }
 
     /// Says whether a process is now at it. The file is the user's to open, and may hang.
     fn write_last_line(&mut self) -> bool {
-        let (Some(notice), Some(task)) = (self.last_line.take(), self.plan.tasks.first()) else { return false };
-        let streams = [Stream::Inherited, Stream::Inherited, Stream::output(&task.streams[2], true)];
-        self.scribe = Child::start(Recipe { notice, ..Recipe::new(&self.plan, streams) }).ok();
-        self.deadline = Some(Instant::now() + WRITING);
-        self.kill_rounds = 0;
-        self.scribe.is_some()
+        let Some(path) = &self.error_file else { return false };
+        let Some(notice) = self.last_line.take() else { return false };
+        let streams = [Stream::Inherited, Stream::Inherited, Stream::output(path, true)];
+        self.scribes.extend(Child::start(Recipe { notice, ..Recipe::new(&self.plan, streams) }));
+        (self.deadline, self.kill_rounds) = (Some(Instant::now() + WRITING), 1);
+        !self.scribes.is_empty()
     }
 
     fn cannot_fork(&mut self, error: &io::Error) {
         self.fail(Fault::NodeBroken(format!("cannot start a process: {error}").into()), NEVER_RAN);
     }
+}
 
-    /// The first fault stands, and ends the step's other processes.
-    fn fail(&mut self, fault: Fault, exit: Exit) {
-        if self.fault.is_some() {
-            return;
-        }
-        if let (Fault::NotLaunched(text), Ok(())) = (&fault, self.check_user()) {
-            self.last_line = Some(last_line::error(text));
-        }
-        (self.fault, self.exit, self.finishing, self.deadline) = (Some(fault), exit, true, Some(Instant::now()));
-    }
+/// If `reaped` is one of these, takes it out and says whether it came to do its work.
+fn conclude(children: &mut Vec<Child>, reaped: &Reaped) -> Option<Result<(), (Stage, nix::Error)>> {
+    let place = children.iter().position(|child| child.pid() == Some(reaped.pid()))?;
+    children.swap_remove(place).conclude(reaped)
 }
 
 fn explain(plan: &Plan, task: &Task, stage: Stage, error: nix::Error) -> (Fault, Exit) {
-    let [input, output, errors] = &task.streams;
+    let [input, output, errors] = task.streams.each_ref().map(|lead| lead.path().cloned().unwrap_or_default());
+    let interpreter = match &plan.work {
+        Work::Script(script) => interpreter(&script.text),
+        Work::Admitted(_) => Bytes::default(),
+    };
     let what = match (stage, error) {
         (Stage::Identity, _) => format!("cannot become user {} with group {}", plan.user.uid, plan.user.gid),
         (Stage::Input, _) => format!("cannot open the input file {input}"),
         (Stage::Output, _) => format!("cannot open the output file {output}"),
         (Stage::Error, _) => format!("cannot open the error file {errors}"),
-        (Stage::Exec, nix::Error::ENOENT) => format!("execve(): bad interpreter({})", interpreter(&plan.script)),
-        (Stage::Exec, _) => format!("execve(): cannot run the script with {}", interpreter(&plan.script)),
+        (Stage::Exec, nix::Error::ENOENT) => format!("execve(): bad interpreter({interpreter})"),
+        (Stage::Exec, _) => format!("execve(): cannot run the script with {interpreter}"),
     };
     let exit = if stage == Stage::Exec { Exit { code: error as u8, signal: 0 } } else { NEVER_RAN };
     (Fault::NotLaunched(format!("{what}: {}", error.desc()).into()), exit)

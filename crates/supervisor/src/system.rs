@@ -1,17 +1,17 @@
 //! The system calls of a supervisor that have no safe wrapper.
 #![allow(unsafe_code)]
 
-use std::ffi::OsString;
 use std::io::{self, IoSliceMut};
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
-use std::os::unix::ffi::OsStringExt;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::panic::{self, AssertUnwindSafe};
-use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Instant;
 use std::{fs, mem};
 
 use drover_model::step::Exit;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use drover_tree::launch::Window;
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
@@ -30,13 +30,37 @@ pub fn start_clean() -> io::Result<()> {
         let _ = unsafe { syscall!(Sysno::rt_sigaction, signal, default_action.as_ptr(), 0, SIGNAL_SET) };
     }
     (Signal::SIGCHLD | Signal::SIGPIPE).thread_set_mask()?;
+    close_all_but(&[])
+}
+
+/// Spares the standard streams too. Only for a process that never again uses what owned the others.
+pub fn close_all_but(kept: &[RawFd]) -> io::Result<()> {
     let names = fs::read_dir("/proc/self/fd")?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
     let open: Vec<RawFd> = names.filter_map(|name| name.parse().ok()).collect();
-    for descriptor in open.into_iter().filter(|&descriptor| descriptor > libc::STDERR_FILENO) {
-        // SAFETY: nothing in this process owns a descriptor yet. The listing's own is closed already.
+    for descriptor in open.into_iter().filter(|open| *open > libc::STDERR_FILENO && !kept.contains(open)) {
+        // SAFETY: the caller has done with their owners. The listing's own is closed already.
         unsafe { libc::close(descriptor) };
     }
     Ok(())
+}
+
+/// The soft and hard limit on open files that tasks are to start from, once the supervisor's own differs.
+pub static FIRST_FILE_LIMIT: OnceLock<(u64, u64)> = OnceLock::new();
+
+/// Each task takes three pipes.
+pub fn allow_many_files() {
+    if FIRST_FILE_LIMIT.get().is_none()
+        && let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE)
+        && setrlimit(Resource::RLIMIT_NOFILE, hard, hard).is_ok()
+    {
+        FIRST_FILE_LIMIT.get_or_init(|| (soft, hard));
+    }
+}
+
+pub fn resize(terminal: BorrowedFd, window: Window) {
+    let size = libc::winsize { ws_row: window.rows, ws_col: window.columns, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: the pointer is to a live local of the type that this request reads.
+    unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCSWINSZ, &size) };
 }
 
 /// Runs `life` in a copy of this process, which then exits. Neither a nursery nor a supervisor ever starts a thread.
@@ -52,18 +76,19 @@ pub fn fork(life: impl FnOnce() -> io::Result<()>) -> io::Result<Pid> {
     }
 }
 
-/// A path and the descriptor sent with it; `None` once the sender has hung up.
-pub fn receive(socket: BorrowedFd) -> io::Result<Option<(PathBuf, OwnedFd)>> {
-    let mut path = vec![0; libc::PATH_MAX as usize];
-    let mut space = nix::cmsg_space!(RawFd);
-    let mut parts = [IoSliceMut::new(&mut path)];
-    let message = recvmsg::<()>(socket.as_raw_fd(), &mut parts, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC)?;
+/// A message and the descriptors sent with it; `None` once the sender has hung up. Never waits.
+pub fn receive<const COUNT: usize>(socket: BorrowedFd) -> io::Result<Option<(Vec<u8>, [OwnedFd; COUNT])>> {
+    let mut bytes = vec![0; libc::PATH_MAX as usize];
+    let mut space = nix::cmsg_space!([RawFd; COUNT]);
+    let mut parts = [IoSliceMut::new(&mut bytes)];
+    let flags = MsgFlags::MSG_CMSG_CLOEXEC | MsgFlags::MSG_DONTWAIT;
+    let message = recvmsg::<()>(socket.as_raw_fd(), &mut parts, Some(&mut space), flags)?;
     let Some(ControlMessageOwned::ScmRights(sent)) = message.cmsgs()?.next() else { return Ok(None) };
-    // SAFETY: the kernel has just made this descriptor, and nothing else knows of it.
-    let descriptor = sent.first().map(|&raw| unsafe { OwnedFd::from_raw_fd(raw) });
+    // SAFETY: the kernel has just made these descriptors, and nothing else knows of them.
+    let descriptors: Vec<_> = sent.into_iter().map(|raw| unsafe { OwnedFd::from_raw_fd(raw) }).collect();
     let length = message.bytes;
-    path.truncate(length);
-    Ok(descriptor.map(|descriptor| (OsString::from_vec(path).into(), descriptor)))
+    bytes.truncate(length);
+    Ok(descriptors.try_into().ok().map(|descriptors| (bytes, descriptors)))
 }
 
 /// Takes a number, since real-time signals have no `Signal`. A process that is gone needs none.
@@ -107,10 +132,18 @@ pub fn reap(mut each: impl FnMut(Reaped)) -> bool {
 /// Where a nursery or a supervisor sleeps. It serves whichever process uses it, so forks share one.
 pub struct Waiter(SignalFd);
 
-/// Why the wait ended; neither, at the deadline.
+/// Why the wait ended; for nothing, at the deadline.
+#[derive(Default)]
 pub struct Woken {
     pub child: bool,
-    pub socket: bool,
+    /// In order.
+    ready: Vec<RawFd>,
+}
+
+impl Woken {
+    pub fn is_ready(&self, descriptor: BorrowedFd) -> bool {
+        self.ready.binary_search(&descriptor.as_raw_fd()).is_ok()
+    }
 }
 
 impl Waiter {
@@ -119,18 +152,16 @@ impl Waiter {
         Ok(Waiter(SignalFd::with_flags(&SigSet::from(Signal::SIGCHLD), flags)?))
     }
 
-    pub fn wait(&self, socket: Option<BorrowedFd>, deadline: Option<Instant>) -> io::Result<Woken> {
-        let children = std::os::fd::AsFd::as_fd(&self.0);
-        let mut watched = [children, socket.unwrap_or(children)].map(|source| PollFd::new(source, PollFlags::POLLIN));
-        let timeout = deadline.map_or(PollTimeout::NONE, |deadline| {
-            let rounded_up = deadline.saturating_duration_since(Instant::now()).as_millis() + 1;
-            rounded_up.try_into().unwrap_or(PollTimeout::MAX)
-        });
-        poll(&mut watched, timeout)?;
-        let [child, ready] = watched.map(|source| source.any().unwrap_or(true));
-        if child {
+    pub fn wait<'a>(&'a self, mut watched: Vec<PollFd<'a>>, deadline: Option<Instant>) -> io::Result<Woken> {
+        watched.push(PollFd::new(self.0.as_fd(), PollFlags::POLLIN));
+        poll(&mut watched, drover_tree::timeout_until(deadline))?;
+        let ready = watched.iter().filter(|source| source.any().unwrap_or(true));
+        let mut woken = Woken { child: false, ready: ready.map(|source| source.as_fd().as_raw_fd()).collect() };
+        woken.ready.sort_unstable();
+        woken.child = woken.is_ready(self.0.as_fd());
+        if woken.child {
             self.0.read_signal()?;
         }
-        Ok(Woken { child, socket: ready && socket.is_some() })
+        Ok(woken)
     }
 }

@@ -24,8 +24,8 @@ impl Used {
         self.major_faults += process.ru_majflt as u64;
     }
 
-    pub fn of_task(self, task: u32) -> Usage {
-        let only = |value| Spread::of_one(value, task, 0);
+    pub fn of_task(self, task: u32, node: u32) -> Usage {
+        let only = |value| Spread::of_one(value, task, node);
         Usage {
             tasks: 1,
             user_micros: self.user_micros,

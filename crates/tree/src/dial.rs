@@ -17,15 +17,14 @@ const PAUSE: Duration = Duration::from_millis(50);
 pub struct Dial {
     addresses: Vec<SocketAddr>,
     failures: usize,
-    gives_up_at: Instant,
+    gives_up_at: Option<Instant>,
     pub next_at: Instant,
 }
 
 impl Dial {
     pub fn new(address: &Address) -> io::Result<Dial> {
         let addresses = (&*address.host, address.port).to_socket_addrs()?.collect();
-        let now = Instant::now();
-        Ok(Dial { addresses, failures: 0, gives_up_at: now + PATIENCE, next_at: now })
+        Ok(Dial { addresses, failures: 0, gives_up_at: None, next_at: Instant::now() })
     }
 
     /// Until the stream is connected, writing to it would block.
@@ -46,7 +45,7 @@ impl Dial {
         self.failures += 1;
         let now = Instant::now();
         self.next_at = if self.failures < self.addresses.len() { now } else { now + PAUSE };
-        if now < self.gives_up_at { Ok(()) } else { Err(error) }
+        if now < *self.gives_up_at.get_or_insert(now + PATIENCE) { Ok(()) } else { Err(error) }
     }
 }
 

@@ -1,5 +1,7 @@
 //! The first bytes on a node's port, which tell its agent the step that the caller wants.
 
+use std::time::Duration;
+
 use drover_model::parallel::StepKey;
 use drover_model::{RunId, StepId, codec};
 pub use drover_wire::interactive::Address;
@@ -8,6 +10,8 @@ use minicbor::{Decode, Encode};
 /// Its last byte counts the versions of the protocol.
 pub const MAGIC: &[u8] = b"\xd7drover\x01";
 pub const BYTES: usize = 32;
+/// How long a caller waits for the step's ticket, and a ticket for its caller. One node's prolog may be that much slower.
+pub const PATIENCE: Duration = Duration::from_secs(600);
 
 /// What starts the answer to a hello.
 pub(crate) const WELCOME: u8 = 0;

@@ -25,6 +25,9 @@ pub struct Launch {
     pub survives_loss: bool,
     #[n(4)]
     pub mpi: Mpi,
+    /// The client's IP address, which the root fills in.
+    #[n(5)]
+    pub origin: Option<Text>,
 }
 
 #[derive(Clone, Debug, Default, Encode, Decode)]

@@ -3,7 +3,7 @@
 //! After the hello come Noise messages, each behind its 16-bit length. Past the handshake they carry a stream of frames.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::TcpStream;
+use std::net::{IpAddr, TcpStream};
 use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
@@ -16,8 +16,8 @@ use crate::dial::{self, Dial};
 use crate::hello::{self, Address, Pass};
 use crate::noise::{self, TAG_BYTES};
 
-/// Covers a ticket that is held up on its way to the node.
-const HANDSHAKE: Duration = Duration::from_secs(60);
+/// Covers a ticket that waits for the job's prolog.
+const HANDSHAKE: Duration = hello::PATIENCE.saturating_add(Duration::from_secs(5));
 const MOST_PLAIN: usize = u16::MAX as usize - TAG_BYTES;
 /// The most that is read at once from a peer that has proved itself, and from one that has not.
 const GULP: u64 = 256 << 10;
@@ -61,6 +61,10 @@ impl Link {
         let stage = Stage::Greeting { pass, dial, handshake: None, deadline: Instant::now() + HANDSHAKE };
         let [unwritten, unopened, unsealed, opened] = Default::default();
         Link { stream, stage, unwritten, unopened, unsealed, opened, taken: 0, failure }
+    }
+
+    pub fn peer(&self) -> Option<IpAddr> {
+        Some(self.stream.as_ref()?.peer_addr().ok()?.ip().to_canonical())
     }
 
     /// Only queues it.

@@ -57,6 +57,9 @@ pub enum Down {
     Gathered(#[n(0)] Piece),
     #[n(10)]
     Post(#[n(0)] Post),
+    /// A part of the tree is lost, for this cause, so the rest is killed.
+    #[n(11)]
+    Abandon(#[n(0)] Text),
 }
 
 #[derive(Clone, Debug, Encode, Decode)]

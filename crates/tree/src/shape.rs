@@ -10,10 +10,14 @@ pub fn children(node: u32, nodes: u32) -> Range<u32> {
     first.min(nodes)..first.saturating_add(FAN_OUT).min(nodes)
 }
 
+pub fn parent(node: u32) -> Option<u32> {
+    Some(node.checked_sub(1)? / FAN_OUT)
+}
+
 /// The child of `node` that is `target` or has it somewhere beneath.
 pub fn child_towards(node: u32, mut target: u32) -> Option<u32> {
     loop {
-        let parent = target.checked_sub(1)? / FAN_OUT;
+        let parent = parent(target)?;
         if parent == node {
             return Some(target);
         }

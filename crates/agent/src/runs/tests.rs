@@ -41,7 +41,12 @@ fn agent(home: &TempDir, life: impl AsyncFnOnce(&mut Runs)) {
                 Err(_) => pause().await,
             }
         };
-        life(&mut Runs::recover(spool, Nursery::start(program).unwrap(), site).await.unwrap()).await;
+        life(
+            &mut Runs::recover(spool, Nursery::start(program).unwrap(), site, Port::open(0, true).unwrap())
+                .await
+                .unwrap(),
+        )
+        .await;
     };
     let runtime = drover_daemon::process::runtime().unwrap();
     runtime.block_on(async { tokio::time::timeout(Duration::from_secs(60), whole_life).await }).unwrap();
@@ -120,7 +125,7 @@ fn a_run_that_is_finished_before_it_starts_is_cleared_and_never_starts() {
         runs.obey(Instruction::Finish { run: RUN, outcome: Outcome::Cancelled });
         runs.obey(launch(&home, "true"));
         assert_eq!(runs.take_reports().collect::<Vec<_>>(), [Report::Cleared(RUN)]);
-        assert!(runs.look_ups.is_empty() && runs.runs[&RUN].supervisor.is_none());
+        assert!(runs.look_ups.is_empty() && runs.runs[&RUN].parts.is_empty());
     });
 }
 

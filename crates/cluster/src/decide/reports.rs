@@ -20,6 +20,9 @@ impl Decision<'_> {
                 if let Some(job) = self.occupant(node, step.run) {
                     self.step_ended(node, &job, step);
                 }
+                if step.step != StepId::Batch {
+                    self.instruct(node, Instruction::ForgetStep(step.run, step.step));
+                }
             }
             Report::Cleared(run) => {
                 match self.occupant(node, *run) {
@@ -54,6 +57,8 @@ impl Decision<'_> {
                 && report.exit.signal == 0
         };
         let (outcome, by) = match job.end.as_ref().filter(|end| !overtaken(end)) {
+            // The report of a step that ended by itself can be overtaken by the end of the script that waited for it.
+            Some(_) if step.parallel.is_some() && !report.stopped => (own.outcome, None),
             Some(end) if own.outcome != Outcome::OutOfMemory => (Outcome::Cancelled, end.by),
             _ => (own.outcome, None),
         };
@@ -85,6 +90,7 @@ impl Decision<'_> {
             Some(Fault::NotLaunched(why)) => (Outcome::Failed, Reason::JobLaunchFailure, Some(why)),
             Some(Fault::NodeBroken(why)) => (Outcome::NodeFail, Reason::JobLaunchFailure, Some(why)),
             Some(Fault::Lost(why)) => (Outcome::Failed, Reason::None, Some(why)),
+            Some(Fault::Abandoned(why)) => (Outcome::Cancelled, Reason::None, Some(why)),
             Some(Fault::OutOfMemory(why)) => (Outcome::OutOfMemory, Reason::OutOfMemory, Some(why)),
             None => (plain.outcome, plain.reason, None),
         };

@@ -46,7 +46,15 @@ fn start(world: &mut World, mut request: StepRequest) -> Result<Vec<u32>, Refusa
 
 fn end_part(world: &mut World, step: u32, node: u32, code: u8) {
     let (run, step, exit) = (world.job("1").run_id(), StepId::Numbered(step), Exit { code, signal: 0 });
-    let report = StepReport { run, step, at: world.now, exit, usage: Default::default(), fault: None };
+    let report = StepReport {
+        run,
+        step,
+        at: world.now,
+        exit,
+        usage: Default::default(),
+        fault: None,
+        stopped: !exit.is_success(),
+    };
     world.decide(|decision| decision.report(NodeIndex(node), &Report::StepEnded(Box::new(report))));
 }
 

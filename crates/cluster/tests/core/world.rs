@@ -142,7 +142,15 @@ impl World {
 
     pub fn exit_run(&mut self, run: RunId, code: u8) {
         let exit = Exit { code, signal: 0 };
-        let step = StepReport { run, step: StepId::Batch, at: self.now, exit, usage: Default::default(), fault: None };
+        let step = StepReport {
+            run,
+            step: StepId::Batch,
+            at: self.now,
+            exit,
+            usage: Default::default(),
+            fault: None,
+            stopped: false,
+        };
         self.decide(|decision| {
             decision.report(N1, &Report::StepEnded(Box::new(step)));
             decision.report(N1, &Report::Cleared(run));

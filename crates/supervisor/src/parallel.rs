@@ -1,0 +1,166 @@
+//! A step's ties to its tree: it starts the tasks that the launch names, and passes on their I/O, signals and exits.
+
+use std::collections::BTreeMap;
+use std::net::TcpStream;
+use std::time::{Duration, Instant};
+
+use drover_model::job::Outcome;
+use drover_model::run::Fault;
+use drover_model::step::Exit;
+use drover_tree::hello::{self, Hello, Pass};
+use drover_tree::launch::Launch;
+use drover_tree::message::{Measurement, Output};
+use drover_tree::{Branch, Event, Link, Up};
+use nix::poll::PollFd;
+
+use crate::cast::Cast;
+use crate::protocol::{KILLED, NEVER_RAN, Plan, Work};
+use crate::step::Step;
+use crate::streams::Streams;
+use crate::system::{self, Woken};
+
+/// How long after `KillWait` a step that was stopped waits for its other nodes and its reader.
+const STRAGGLERS: Duration = Duration::from_secs(5);
+
+pub struct Parallel {
+    branch: Branch,
+    streams: Streams,
+    /// `None` until the launch, and for a node without tasks.
+    first_rank: Option<u32>,
+    /// When to stop waiting for the launch, or for the rest of the tree.
+    deadline: Option<Instant>,
+    launched: bool,
+    /// A fault that the tree knows of.
+    fault_told: bool,
+    gave_up: bool,
+}
+
+impl Parallel {
+    /// `None` for a step that has no key.
+    pub fn new(plan: &Plan) -> Option<Parallel> {
+        let pass = Pass { hello: Hello { run: plan.run, step: plan.step }, key: plan.key? };
+        let (branch, deadline) = match plan.work {
+            Work::Script(_) => (Branch::alone(pass, plan.node.clone()), None),
+            Work::Admitted(_) => (Branch::new(pass), Some(Instant::now() + hello::PATIENCE)),
+        };
+        let (streams, launched) = (Streams::default(), deadline.is_none());
+        Some(Parallel { branch, streams, first_rank: None, deadline, launched, fault_told: false, gave_up: false })
+    }
+
+    pub fn answer(&mut self, caller: TcpStream) {
+        self.branch.answer(caller);
+    }
+
+    pub fn poll_fds(&self) -> impl Iterator<Item = PollFd<'_>> {
+        self.branch.poll_fds().chain(self.streams.poll_fds(self.branch.has_room()))
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline.into_iter().chain(self.branch.deadline()).min()
+    }
+
+    /// The controller ends the step.
+    pub fn stop(&mut self, step: &Step, outcome: Outcome) {
+        if self.launched && self.deadline.is_none() {
+            self.deadline = Instant::now().checked_add(step.kill_wait().saturating_add(STRAGGLERS));
+            if !step.has_ended() || self.branch.node() == 0 {
+                self.branch.report(Up::Stopped(outcome));
+            }
+        }
+    }
+
+    /// Deals with what came from the tree.
+    pub fn listen(&mut self, step: &mut Step, woken: &Woken) {
+        self.branch.exchange(|descriptor| woken.is_ready(descriptor));
+        while let Some(event) = self.branch.next_event() {
+            match event {
+                Event::Launch(launch) => self.launch(step, &launch),
+                Event::Input(bytes) => self.streams.add_input(&bytes),
+                Event::InputEnd => self.streams.end_input(),
+                Event::Resize(window) => self.streams.resize(window),
+                Event::Signal(signal) => step.signal(signal, true),
+                Event::End(outcome) => step.finish(outcome),
+                Event::Abandon(_) if step.has_ended() => {}
+                Event::Abandon(cause) => {
+                    self.fault_told = true;
+                    step.fail(Fault::Abandoned(cause), KILLED);
+                }
+                Event::Measure => {
+                    let node = self.branch.node();
+                    self.branch.measured(step.measure().map(|(usage, pids)| Measurement { node, usage, pids }));
+                }
+                Event::Gathered(_) | Event::Post(_) => {}
+            }
+        }
+        if self.deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
+            self.gave_up = true;
+            if !self.launched {
+                let text = format!("srun did not reach {} in {} s", step.plan().node, hello::PATIENCE.as_secs());
+                step.fail(Fault::NotLaunched(text.into()), NEVER_RAN);
+            }
+        }
+    }
+
+    /// Tells the tree what the tasks did. `gone` says that no process is left. Returns whether all has been told.
+    pub fn speak(&mut self, step: &mut Step, woken: &Woken, gone: bool) -> bool {
+        let node = self.branch.node();
+        self.branch.input_taken(self.streams.feed());
+        let exits = step.take_exits();
+        self.streams.collect(&mut self.branch, woken, |rank| exits.iter().any(|(ended, _)| *ended == rank));
+        if let Some(Fault::NotLaunched(text) | Fault::NodeBroken(text)) = step.fault().filter(|_| !self.fault_told) {
+            self.fault_told = true;
+            self.branch.report(Up::Failed { node, cause: format!("{}: {text}", step.plan().node).into() });
+        }
+        let mut alike = BTreeMap::<Exit, Vec<u32>>::new();
+        exits.into_iter().for_each(|(rank, exit)| alike.entry(exit).or_default().push(rank));
+        for (exit, ranks) in alike {
+            self.branch.report(Up::Exited { node, ranks: ranks.into_iter().collect(), exit });
+        }
+        loop {
+            if gone {
+                self.conclude(step);
+            }
+            if gone && (self.branch.is_done() || self.gave_up) {
+                return true;
+            }
+            self.branch.flush();
+            // Flushing can make room, and an outlet that is empty would wake nobody.
+            if !(gone && (self.branch.is_done() || self.branch.has_room() && !self.streams.is_drained())) {
+                return false;
+            }
+        }
+    }
+
+    pub fn farewell(self) -> impl Iterator<Item = Link> {
+        self.branch.farewell()
+    }
+
+    fn conclude(&mut self, step: &mut Step) {
+        self.streams.drain(&mut self.branch);
+        if self.streams.is_drained() {
+            if let Some((line, rank)) = step.take_last_line().zip(self.first_rank).filter(|_| !self.fault_told) {
+                self.branch.output(Output { rank, is_error: true, bytes: line.into_bytes().into() });
+            }
+            self.branch.tasks_ended();
+        }
+    }
+
+    fn launch(&mut self, step: &mut Step, launch: &Launch) {
+        (self.launched, self.deadline) = (true, None);
+        let node = self.branch.node();
+        let Work::Admitted(ticket) = step.plan().work.clone() else { return };
+        system::allow_many_files();
+        let tasks = Cast::new(launch, node, &ticket).and_then(|cast| {
+            cast.complete(step.plan_mut());
+            cast.tasks(step.plan(), &mut self.streams).map_err(|error| format!("cannot set up the tasks: {error}"))
+        });
+        match tasks {
+            Ok(tasks) => {
+                self.first_rank = tasks.first().map(|task| task.rank);
+                step.start(tasks, node);
+                self.branch.report(Up::Started { node });
+            }
+            Err(text) => step.fail(Fault::NotLaunched(text.into()), NEVER_RAN),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Trees of branches over loopback.
