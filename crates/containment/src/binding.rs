@@ -63,7 +63,14 @@ impl Room {
         let cpus = self.cpus(target, asked, defaults, ranks.len())?;
         let mut bound = Bound::default();
         bound.tasks.extend(cpus.into_iter().map(|cpus| Seat { cpus, ..Seat::default() }));
-        spelling::of_cpus(target, &bound).publish(asked.cpus.verbose || defaults.verbose, node, ranks, &mut bound);
+        // Tasks are free only of each other, so on a part of the machine that is still a mask.
+        let whole = union(&self.slots) == self.domains.iter().flat_map(IndexSet::iter).collect();
+        spelling::of_cpus(target.filter(|&target| whole || *target != CpuTarget::Nothing), &bound).publish(
+            asked.cpus.verbose || defaults.verbose,
+            node,
+            ranks,
+            &mut bound,
+        );
         if let Some(target) = &asked.memory.to {
             self.bind_memory(target, asked.memory.prefer, &mut bound.tasks)?;
             spelling::of_memory(target, asked.memory.prefer).publish(asked.memory.verbose, node, ranks, &mut bound);

@@ -155,5 +155,8 @@ impl Gpu {
 }
 
 fn model(name: &str) -> Text {
-    name.trim().to_lowercase().replace(' ', "_").into()
+    name.trim()
+        .to_lowercase()
+        .replace(|letter: char| !letter.is_ascii_alphanumeric() && !"-.+".contains(letter), "_")
+        .into()
 }

@@ -6,6 +6,7 @@
 pub mod binding;
 pub mod cgroup;
 mod confinement;
+mod enclosure;
 pub mod family;
 mod file;
 pub mod gpu;
@@ -15,7 +16,8 @@ mod process;
 mod topology;
 
 pub use confinement::{Confinement, Sampling};
+pub use enclosure::Enclosure;
 pub use keeper::{Grant, Keeper};
-pub use meter::{Excess, Meter};
+pub use meter::Meter;
 pub use process::{ReapedTraffic, Traffic, describe};
 pub use topology::Topology;

@@ -31,6 +31,8 @@ const SLURM_PROGRAMS: &[Program] = &[
     Program { name: "sacct", about: "show past and present jobs", main: drover_commands::sacct::main },
     Program { name: "sstat", about: "show what running steps use", main: drover_commands::sstat::main },
     Program { name: "seff", about: "show how well a job used its resources", main: drover_commands::seff::main },
+    Program { name: "sstat", about: "show what running steps use", main: drover_commands::sstat::main },
+    Program { name: "seff", about: "show how well a job used its resources", main: drover_commands::seff::main },
     Program { name: "slurmctld", about: "run the controller", main: drover_controller::main },
     Program { name: "sackd", about: "relay a login host's commands", main: drover_daemon::sackd::main },
     Program { name: "slurmd", about: "run a node's agent", main: drover_agent::main },
@@ -47,6 +49,7 @@ const OWN_PROGRAMS: &[Program] = &[
     Program { name: "doctor", about: "check a live cluster for trouble", main: drover_commands::doctor::main },
     Program { name: "check", about: "say what a slurm.conf describes and does", main: drover_commands::check::main },
     Program { name: "simulate", about: "replay a workload through the scheduler", main: drover_simulator::main },
+    Program { name: drover_containment::gpu::PROGRAM, about: "", main: drover_containment::gpu::main },
     Program { name: "supervisor", about: "", main: drover_supervisor::main },
     Program { name: up::keeper::NAME, about: "", main: up::keeper::main },
 ];

@@ -109,6 +109,7 @@ impl Folder {
             symlink(&binary, self.programs().join(name))?;
         }
         fs::write(self.conf(), slurm_conf)?;
+        fs::write(self.path.join("gres.conf"), super::slurm_conf::GRES_CONF)?;
         let mut key = File::options().append(true).create(true).mode(0o600).open(self.path.join("slurm.key"))?;
         if key.metadata()?.len() == 0 {
             let mut random = [0; 64];

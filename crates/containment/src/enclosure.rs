@@ -1,0 +1,82 @@
+//! A confinement in force: one step's cgroups and meter, and the verdict on its memory.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, RawFd};
+use std::time::Instant;
+
+use drover_model::Mebibytes;
+
+use crate::meter::Excess;
+use crate::{Confinement, Meter};
+
+pub struct Enclosure {
+    pub confinement: Confinement,
+    pub meter: Meter,
+    doors: Vec<File>,
+    excess: Option<Excess>,
+}
+
+impl Enclosure {
+    pub fn new(confinement: Confinement) -> Enclosure {
+        Enclosure { meter: Meter::new(confinement.sampling), confinement, doors: Vec::new(), excess: None }
+    }
+
+    /// Makes the cgroups.
+    pub fn open(&mut self) -> io::Result<()> {
+        if let Some(group) = &self.confinement.cgroup {
+            self.doors = group.create()?;
+        }
+        Ok(())
+    }
+
+    /// A new process enters by writing `0` to each.
+    pub fn doors(&self) -> Vec<RawFd> {
+        self.doors.iter().map(File::as_raw_fd).collect()
+    }
+
+    /// Samples if that is due. Says whether the step must now be killed for its memory.
+    pub fn watch(&mut self) -> bool {
+        if self.meter.due().is_some_and(|due| due <= Instant::now()) {
+            let found = self.meter.sample();
+            self.excess = self.excess.or(found);
+        }
+        let Confinement { cgroup, oom_kills_step, .. } = &self.confinement;
+        self.excess.is_some() || *oom_kills_step && cgroup.as_ref().is_some_and(|group| group.oom_kills() > 0)
+    }
+
+    /// For the job's owner, if any of the step's processes was killed for memory. `step` is as in `7.batch`.
+    pub fn out_of_memory(&self, step: impl std::fmt::Display) -> Option<String> {
+        const REMEDY: &str = "ask for more with --mem";
+        if let Some(Excess { is_virtual, used, limit }) = self.excess {
+            let (kind, used, limit) = (if is_virtual { "virtual memory" } else { "memory" }, size(used), size(limit));
+            return Some(format!(
+                "StepId={step} exceeded {kind} limit, being killed: it used {used} of {limit}; {REMEDY}"
+            ));
+        }
+        let group = self.confinement.cgroup.as_ref()?;
+        let kills = Some(group.oom_kills()).filter(|&kills| kills > 0)?;
+        // A large allocation is refused a little below the limit.
+        let reached = |(peak, limit): (Option<u64>, u64)| peak.is_none_or(|peak| peak >= limit - limit / 20);
+        let figures = |(peak, limit): (Option<u64>, u64)| format!("{} of {}", size(peak.unwrap_or(limit)), size(limit));
+        let cause = match group.memory_peaks() {
+            [_, own] if reached(own) => format!("it used {} and needed more; {REMEDY}", figures(own)),
+            [job, _] if reached(job) => format!("its job's steps used {} and needed more; {REMEDY}", figures(job)),
+            [_, own] => format!("it used only {}, and the node itself ran out", figures(own)),
+        };
+        let events = if kills == 1 { "event" } else { "events" };
+        Some(format!(
+            "Detected {kills} oom_kill {events} in StepId={step}. Some of the step tasks have been OOM Killed: {cause}"
+        ))
+    }
+
+    /// Kills whatever was moved into the cgroups from outside, and says whether they are gone.
+    pub fn close(&mut self) -> bool {
+        self.doors.clear();
+        self.confinement.cgroup.as_ref().is_none_or(|group| group.remove())
+    }
+}
+
+fn size(bytes: u64) -> Mebibytes {
+    Mebibytes(bytes.div_ceil(1 << 20))
+}
