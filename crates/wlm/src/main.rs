@@ -31,8 +31,6 @@ const SLURM_PROGRAMS: &[Program] = &[
     Program { name: "sacct", about: "show past and present jobs", main: drover_commands::sacct::main },
     Program { name: "sstat", about: "show what running steps use", main: drover_commands::sstat::main },
     Program { name: "seff", about: "show how well a job used its resources", main: drover_commands::seff::main },
-    Program { name: "sstat", about: "show what running steps use", main: drover_commands::sstat::main },
-    Program { name: "seff", about: "show how well a job used its resources", main: drover_commands::seff::main },
     Program { name: "slurmctld", about: "run the controller", main: drover_controller::main },
     Program { name: "sackd", about: "relay a login host's commands", main: drover_daemon::sackd::main },
     Program { name: "slurmd", about: "run a node's agent", main: drover_agent::main },
