@@ -150,6 +150,7 @@ impl Nodes {
             exit: Default::default(),
             usage: Default::default(),
             fault: None,
+            stopped: false,
         };
         decision.report(node, &Report::StepEnded(Box::new(step)));
         decision.report(node, &Report::Cleared(run));
