@@ -8,8 +8,7 @@ use std::os::unix::net::UnixStream;
 use drover_wire::frame;
 use nix::poll::{PollFd, PollFlags};
 
-use crate::World;
-use crate::protocol::{FromServer, ToServer};
+use crate::protocol::{FromServer, Layout, ToServer};
 
 const PIECE_BYTES: usize = 1 << 20;
 const READ_BYTES: u64 = 256 << 10;
@@ -24,11 +23,11 @@ pub struct Channel {
 
 impl Channel {
     /// Also returns the server's standard input.
-    pub fn open(world: World) -> io::Result<(Channel, OwnedFd)> {
+    pub fn open(layout: Layout) -> io::Result<(Channel, OwnedFd)> {
         let (socket, theirs) = UnixStream::pair()?;
         socket.set_nonblocking(true)?;
         let mut channel = Channel { socket, unsent: VecDeque::new(), unread: Vec::new() };
-        channel.send(&ToServer::Serve(world));
+        channel.send(&ToServer::Serve(layout));
         Ok((channel, theirs.into()))
     }
 
@@ -81,7 +80,7 @@ mod tests {
 
     #[test]
     fn a_server_that_does_not_read_blocks_nothing_and_its_last_words_arrive() {
-        let (mut channel, server) = Channel::open(World::of(&[0], 0)).unwrap();
+        let (mut channel, server) = Channel::open(Layout::default()).unwrap();
         channel.send_gathered(&vec![0; 3 * PIECE_BYTES]);
         assert_eq!(channel.exchange().unwrap(), []);
         let part = FromServer::Gather([1, 2][..].into());

@@ -19,7 +19,7 @@ mod world;
 pub use channel::Channel;
 pub use door::Door;
 pub use server::main;
-pub use world::World;
+use world::World;
 
 /// The name by which the one binary knows the server.
 pub const SERVER: &str = "mpi-server";

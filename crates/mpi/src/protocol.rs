@@ -1,16 +1,27 @@
 //! What a supervisor and its MPI server say to each other, in the frames of `drover_wire`.
 
-use drover_model::Bytes;
+use drover_model::{Bytes, IndexSet};
 use drover_model::step::Exit;
 use minicbor::{Decode, Encode};
 
-use crate::World;
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Layout {
+    /// The world's name, which other users do not know.
+    #[n(0)]
+    pub name: String,
+    /// Each node's name and ranks.
+    #[n(1)]
+    pub nodes: Vec<(String, IndexSet)>,
+    /// This node's place among them.
+    #[n(2)]
+    pub here: u32,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub enum ToServer {
     /// The first message.
     #[n(0)]
-    Serve(#[n(0)] World),
+    Serve(#[n(0)] Layout),
     /// A piece of what all nodes gave to [`FromServer::Gather`], joined in any order.
     #[n(1)]
     Gathered {

@@ -45,7 +45,8 @@ fn serve() -> io::Result<()> {
     let mut supervisor = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let door = io::stdout().as_fd().try_clone_to_owned()?.into();
     nix::unistd::dup2_stdout(io::stderr())?;
-    let ToServer::Serve(world) = frame::read(&mut supervisor)? else { return Err(io::ErrorKind::InvalidData.into()) };
+    let ToServer::Serve(layout) = frame::read(&mut supervisor)? else { return Err(io::ErrorKind::InvalidData.into()) };
+    let world = World::from(layout);
 
     let (events, inbox) = mpsc::channel();
     reception::hear_supervisor(supervisor.try_clone()?, events.clone())?;

@@ -1,20 +1,24 @@
 //! The tasks of a step as MPI sees them: which rank is on which node.
 
-use minicbor::{Decode, Encode};
+use itertools::Itertools;
 
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+use crate::protocol::Layout;
+
 pub struct World {
-    /// The same on every node, and unknown to other users.
-    #[n(0)]
     pub name: String,
-    #[n(1)]
     pub hosts: Vec<String>,
     /// For each rank, a place in `hosts`.
-    #[n(2)]
     pub nodes: Vec<u32>,
     /// This node's place in `hosts`.
-    #[n(3)]
     pub here: u32,
+}
+
+impl From<Layout> for World {
+    fn from(Layout { name, nodes, here }: Layout) -> World {
+        let (hosts, ranks): (Vec<_>, Vec<_>) = nodes.into_iter().unzip();
+        let placed = ranks.iter().zip(0..).flat_map(|(ranks, node)| ranks.iter().map(move |rank| (rank, node)));
+        World { name, hosts, nodes: placed.sorted_unstable().map(|(_, node)| node).collect(), here }
+    }
 }
 
 impl World {
