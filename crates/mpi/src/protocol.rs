@@ -1,7 +1,7 @@
 //! What a supervisor and its MPI server say to each other, in the frames of `drover_wire`.
 
-use drover_model::{Bytes, IndexSet};
 use drover_model::step::Exit;
+use drover_model::{Bytes, IndexSet};
 use minicbor::{Decode, Encode};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
