@@ -8,8 +8,9 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use drover_model::run::StepReport;
+use drover_model::spec::{Process, Resource};
 use drover_model::{Bytes, Gid, JobId, RunId, Seconds, StepId, Uid};
-use drover_supervisor::protocol::{Order, Plan, Record, Task, User};
+use drover_supervisor::protocol::{Order, Plan, Record, Rules, Script, User, Work};
 use drover_supervisor::{Folder, Nursery};
 use drover_wire::frame;
 use nix::unistd::{getegid, geteuid};
@@ -79,17 +80,22 @@ impl Bench {
                 home: self.bytes(""),
                 shell: "/bin/sh".into(),
             },
-            script: format!("#!/bin/sh\n{body}\n").into_bytes().into(),
-            arguments: Vec::new(),
+            work: Work::Script(Script {
+                text: format!("#!/bin/sh\n{body}\n").into_bytes().into(),
+                arguments: Vec::new(),
+                streams: ["/dev/null".into(), self.bytes("out"), self.bytes("out")],
+            }),
             environment: "PATH=/usr/bin:/bin\0".into(),
-            login: false,
-            work_dir: self.bytes(""),
-            umask: 0o22,
-            limits: Vec::new(),
-            niceness: None,
-            append: false,
-            kill_wait: Seconds(1),
-            tasks: vec![Task { id: 0, streams: ["/dev/null".into(), self.bytes("out"), self.bytes("out")] }],
+            process: Process { work_dir: self.bytes(""), umask: 0o22, ..Process::default() }.into(),
+            rules: Rules {
+                kill_wait: Seconds(1),
+                append: false,
+                propagate: vec![Resource::OpenFiles],
+                least_niceness: None,
+                task_prologs: Vec::new(),
+                task_epilogs: Vec::new(),
+            },
+            key: None,
         }
     }
 
@@ -98,7 +104,7 @@ impl Bench {
     }
 
     pub fn start(&mut self, plan: Plan) {
-        let forget = (0..plan.run.job.0).map(|job| RunId { job: JobId(job), attempt: 0 }).collect();
+        let forget = (0..plan.run.job.0).map(|job| (RunId { job: JobId(job), attempt: 0 }, plan.step)).collect();
         self.send(Order::Start { plan: Box::new(plan), forget });
     }
 
@@ -126,6 +132,11 @@ impl Bench {
         self.start(plan);
         self.report()
     }
+}
+
+pub fn script(plan: &mut Plan) -> &mut Script {
+    let Work::Script(script) = &mut plan.work else { panic!("not a batch step") };
+    script
 }
 
 #[track_caller]

@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::stat::Mode;
 use nix::unistd::{Pid, mkfifo};
 
-use crate::bench::{Bench, eventually, state};
+use crate::bench::{Bench, eventually, script, state};
 
 /// Leaves an orphan in a session of its own, with a blank and a bracket in its name, and its id in `orphan`.
 const ORPHAN: &str = r#"(setsid sh -c 'printf "a) b" >/proc/$$/comm; echo $$ >orphan; sleep 300; :' &)
@@ -38,7 +38,7 @@ fn a_stubborn_job_is_killed_and_its_last_line_says_why() {
 fn a_suspended_job_stops_resumes_and_wakes_to_be_cancelled() {
     let mut bench = Bench::new();
     let mut plan = bench.plan("trap 'exit 5' TERM; sleep 300 & echo $! >ready; wait");
-    plan.kill_wait.0 = 300;
+    plan.rules.kill_wait.0 = 300;
     bench.start(plan);
     eventually(|| {
         std::fs::read_to_string(format!("/proc/{}/comm", bench.read("ready").trim()))
@@ -71,7 +71,7 @@ fn a_job_that_hangs_on_its_files_can_be_cancelled() {
     let mut bench = Bench::new();
     mkfifo(&bench.path("pipe"), Mode::S_IRWXU).unwrap();
     let mut plan = bench.plan("true");
-    plan.tasks[0].streams[0] = bench.bytes("pipe");
+    script(&mut plan).streams[0] = bench.bytes("pipe");
     bench.start(plan);
     eventually(|| bench.path("out").exists());
     bench.send(Order::Finish(Outcome::Cancelled));

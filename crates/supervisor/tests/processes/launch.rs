@@ -7,10 +7,9 @@ use drover_model::run::Fault;
 use drover_model::spec::{Resource, ResourceLimit};
 use drover_model::step::Exit;
 use drover_model::{Gid, Uid};
-use drover_supervisor::protocol::Task;
 use nix::unistd::geteuid;
 
-use crate::bench::Bench;
+use crate::bench::{Bench, script};
 
 #[test]
 fn one_supervisor_runs_job_after_job_and_tells_how_each_ended() {
@@ -33,25 +32,12 @@ fn a_task_starts_clean_with_its_own_settings() {
         "umask; ulimit -n; echo \"$1|$TMPDIR|$((SLURM_TASK_PID - $$))|$(($(cut -d' ' -f6 /proc/$$/stat) - $$))\"
          ls /proc/self/fd | xargs; head -c 9 \"$0\"; echo; exec grep -E '^Sig(Blk|Ign)' /proc/self/status",
     );
-    plan.umask = 0o27;
-    plan.arguments = vec!["two words".into()];
-    plan.limits = vec![ResourceLimit { resource: Resource::OpenFiles, soft: 321 }];
+    plan.process.edit().umask = 0o27;
+    script(&mut plan).arguments = vec!["two words".into()];
+    plan.process.edit().limits = vec![ResourceLimit { resource: Resource::OpenFiles, soft: 321 }];
     bench.run(plan);
     let signals = "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n";
     assert_eq!(bench.read("out"), format!("0027\n321\ntwo words|/tmp|0|0\n0 1 2 3\n#!/bin/sh\n{signals}"));
-}
-
-#[test]
-fn each_task_has_its_own_ids_and_files_and_the_worst_status_counts() {
-    let mut bench = Bench::new();
-    fs::write(bench.path("in"), "input\n").unwrap();
-    let mut plan = bench.plan("cat; echo $SLURM_PROCID $SLURM_LOCALID >&2; exit $SLURM_PROCID");
-    let streams =
-        |id| ["in".to_owned(), format!("new/folder/{id}"), format!("{id}.err")].map(|name| bench.bytes(&name));
-    plan.tasks = [4, 6].map(|id| Task { id, streams: streams(id) }).into();
-    let report = bench.run(plan);
-    assert_eq!((report.exit.code, report.usage.tasks), (6, 2));
-    assert_eq!(["new/folder/4", "4.err", "6.err"].map(|name| bench.read(name)), ["input\n", "4 0\n", "6 1\n"]);
 }
 
 #[test]
@@ -68,13 +54,13 @@ fn a_script_that_a_job_changed_is_not_run_again() {
 fn a_launch_that_fails_names_the_path_and_the_error() {
     let mut bench = Bench::new();
     let mut plan = bench.plan("true");
-    plan.script = "#! /no/such/shell -e\n".into();
+    script(&mut plan).text = "#! /no/such/shell -e\n".into();
     let expected = "execve(): bad interpreter(/no/such/shell): No such file or directory";
     assert_eq!(bench.run(plan).fault, Some(Fault::NotLaunched(expected.into())));
     assert!(bench.read("out").ends_with(&format!("error: {expected}\n")));
 
     let mut plan = bench.plan("true");
-    plan.tasks[0].streams[1] = bench.bytes("out/below");
+    script(&mut plan).streams[1] = bench.bytes("out/below");
     let expected = format!("cannot open the output file {}: Not a directory", bench.bytes("out/below"));
     assert_eq!(bench.run(plan).fault, Some(Fault::NotLaunched(expected.into())));
 }
@@ -83,7 +69,7 @@ fn a_launch_that_fails_names_the_path_and_the_error() {
 fn missing_folders_give_way_to_tmp_and_the_output_says_so() {
     let mut bench = Bench::new();
     let mut plan = bench.plan("echo $PWD $TMPDIR");
-    plan.work_dir = "/dev/null/work".into();
+    plan.process.edit().work_dir = "/dev/null/work".into();
     plan.environment = "TMPDIR=/dev/null/scratch\0".into();
     assert!(bench.run(plan).exit.is_success());
     let output = bench.read("out");
@@ -96,7 +82,7 @@ fn a_login_fills_in_what_the_job_lacks() {
     let mut bench = Bench::new();
     fs::write(bench.path(".profile"), "echo welcome; export FIRST=login SECOND=login\n").unwrap();
     let mut plan = bench.plan("echo $USER $FIRST $SECOND");
-    plan.login = true;
+    plan.process.edit().login_environment = true;
     plan.environment = "FIRST=job\0".into();
     bench.run(plan);
     assert_eq!(bench.read("out"), "me job login\n");
