@@ -67,7 +67,8 @@ fn use_of_resources(job: &Job, elapsed: Seconds, story: &mut Story) {
     let Some((peak, most)) = peak_memory(job).filter(|_| job.end.is_some()) else {
         let memory = Some(bytes(given.total_memory())).filter(|&memory| memory > 0);
         let memory = memory.map(|memory| format!(" and {} of memory", size(memory)));
-        return story.fact("Given", phrase![count(cpus, "CPU"), memory]);
+        let so_far = job.is_running().then(|| format!(" (sstat -aj {} shows its use so far)", job.label()));
+        return story.fact("Given", phrase![count(cpus, "CPU"), memory, so_far]);
     };
     let share = (most > 0).then(|| format!(" of {} ({}%)", size(most), peak.saturating_mul(100) / most));
     story.fact("Memory", phrase![size(peak), share, " at the peak"]);

@@ -84,7 +84,12 @@ fn a_waiting_job_learns_whom_it_waits_for_and_the_advice_starts_it() {
     let told = tells(&cluster, "3", &["behind jobs of higher priority", "1 pending job: 2 (", "it can start now: "]);
     cluster.run(told.split_once("it can start now: ").unwrap().1);
     tells(&cluster, "3", &["completed", "TimeLimit changed by"]);
+    let ran =
+        || serde_json::from_str::<Value>(&cluster.run("drover why --json 1")).unwrap()["elapsed_seconds"].as_u64();
+    let before = ran().unwrap();
+    eventually("job 2 has waited for a whole second", || ran() >= Some(before + 2));
     cluster.run("scancel 1");
+    tells(&cluster, "2", &["started on n[1-2], after waiting", "for other jobs to free resources"]);
     tells(&cluster, "4", &["will never start", "job 1 was cancelled by"]);
 }
 
