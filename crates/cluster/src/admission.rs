@@ -54,6 +54,14 @@ pub fn obstacle(demand: &Demand, needs: &Needs, partition: &Partition) -> Option
 impl State {
     /// Fills in the partition and checks the spec against the cluster as it stands.
     pub(crate) fn admit(&self, spec: &mut Shared<JobSpec>, owner: &Owner, by: Uid) -> Result<Admitted, Refusal> {
+        let label = self.label_for(&spec.demand, owner)?;
+        if label != spec.demand.mcs_label {
+            spec.edit().demand.edit().mcs_label = label;
+        }
+        let unspecialized = spec.demand.shape.specialized.is_some() && !self.config.scheduling.allow_specialized;
+        if unspecialized {
+            spec.edit().demand.edit().shape.specialized = None;
+        }
         let partitions = self.partitions_for(&spec.demand)?;
         let enforce = self.config.jobs.enforce_partition_limits;
         let (mut usable, mut refused, mut warnings) = (Vec::new(), None, Vec::new());
@@ -74,6 +82,9 @@ impl State {
         if warnings.len() < usable.len() {
             warnings.clear();
         }
+        if unspecialized {
+            warnings.push("Ignoring --core-spec and --thread-spec, since AllowSpecResourcesUsage is off".into());
+        }
         let Some((first, needs)) = usable.into_iter().next() else {
             return Err(refused.unwrap_or(Code::NoDefaultPartition.into()));
         };
@@ -87,7 +98,10 @@ impl State {
             let unknown = || Code::UnknownPartition.because(format!("{name:.100} is not one of {}", known()));
             self.partition(name).ok_or_else(unknown)
         };
-        let asked = if demand.partitions.is_empty() {
+        let reserved = demand.reservations.iter().find_map(|name| self.reservation(name).ok()?.partition.as_ref());
+        let asked = if let Some(name) = reserved.filter(|_| demand.partitions.is_empty()) {
+            vec![named(name)?]
+        } else if demand.partitions.is_empty() {
             let none = || Code::NoDefaultPartition.because(format!("name one of {} with --partition", known()));
             vec![self.partitions.iter().find(|partition| partition.default).ok_or_else(none)?]
         } else {
@@ -110,6 +124,7 @@ impl State {
     ) -> Result<(Needs, Option<String>), Refusal> {
         self.check_access(partition, demand, owner, by)?;
         let needs = self.layout().needs(&demand.shape, partition)?;
+        self.check_reservations(partition, demand, owner)?;
         let enforced = self.config.jobs.enforce_partition_limits != Enforce::No;
         match obstacle(demand, &needs, partition) {
             Some((Reason::PartitionTimeLimit, why)) if enforced => Err(Code::BadTimeLimit.because(why)),
@@ -182,9 +197,6 @@ impl State {
         }
         if spec.policy.mail_user.as_ref().is_some_and(|user| user.starts_with('-')) {
             return Err(Code::BadRequest.because("a mail address cannot start with a dash"));
-        }
-        if let Some(name) = demand.reservations.first() {
-            return Err(Code::BadReservation.because(format!("there is no reservation {name:.100}")));
         }
         match (demand.time_min, demand.time_limit) {
             (Some(least), Some(most)) if least > most => {

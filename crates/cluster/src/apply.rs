@@ -31,6 +31,8 @@ impl State {
                     self.put_node(node);
                 }
             }
+            Event::Reserved(reservation) => self.put_reservation(reservation),
+            Event::Unreserved(name) => self.drop_reservation(name),
             Event::BlobStored(digest, bytes) => {
                 self.blobs.insert(*digest, Blob { bytes: bytes.clone(), holders: 0 });
             }
@@ -177,6 +179,7 @@ impl State {
                 }
             }
             Change::Respecified { .. } => self.index.revisions.taken += u64::from(self.index.holding.contains(&id)),
+            Change::Preempted(_) | Change::Awaits(_) => self.index.revisions.freed += 1,
             Change::Cleared(node, at) => _ = self.index.last_busy.insert(*node, *at),
             _ => {}
         }

@@ -38,8 +38,11 @@ impl Change {
             (Change::Ended(end), _) => job.end = Some(end.clone()),
             (Change::Suspended(at), Some(run)) => run.suspended_at = Some(*at),
             (Change::Resumed(at), Some(run)) => {
+                run.awaits = None;
                 run.suspended_for.0 += run.suspended_at.take().map_or(0, |since| at.since(since).0)
             }
+            (Change::Preempted(notice), Some(run)) => run.preempted = Some(*notice),
+            (Change::Awaits(awaits), Some(run)) => run.awaits = *awaits,
             (Change::Warned(until), Some(run)) => run.warned_until = *until,
             (Change::StepStarted(step), Some(run)) => {
                 run.occupied.extend(step.shares.iter().map(|share| share.node));

@@ -24,8 +24,9 @@ impl State {
     pub fn next_due(&self) -> Option<Timestamp> {
         let job = self.index.job_timers.get_min().map(|timer| timer.0);
         let node = self.index.node_timers.get_min().map(|timer| timer.0);
+        let reservation = self.reservations.iter().filter_map(|it| crate::reservations::due(it)).min();
         let retirement = self.index.finished.get_min().and_then(|&(ended, _)| self.retires_at(ended));
-        [job, node, retirement].into_iter().flatten().min()
+        [job, node, reservation, retirement].into_iter().flatten().min()
     }
 
     /// Rounded up to a whole second, so that jobs reach the archive in batches, which compress well.
@@ -39,9 +40,10 @@ pub(crate) fn of_job(job: &Job) -> Option<Timestamp> {
     match &job.run {
         _ if job.end.is_some() => None,
         None => [eligible_from(job).filter(|_| job.eligible_at.is_none()), too_late(job)].into_iter().flatten().min(),
-        Some(run) if run.suspended_at.is_some() => None,
+        Some(run) if run.suspended_at.is_some() => run.preempted.map(|notice| notice.until),
         Some(run) => {
             let alarms = alarms(job).map(|(at, _)| at).filter(|&at| at > run.warned_until);
+            let alarms = alarms.chain(run.preempted.map(|notice| notice.until));
             alarms.chain(time_is_up(job)).chain(run.running_steps().filter_map(|step| step_time_is_up(step))).min()
         }
     }

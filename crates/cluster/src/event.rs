@@ -6,6 +6,8 @@ use drover_model::job::{End, Hold, Job, Moment, Run};
 use drover_model::node::Node;
 use drover_model::parallel::Stop;
 use drover_model::partition::Partition;
+use drover_model::preemption::{Awaits, Notice};
+use drover_model::reservation::Reservation;
 use drover_model::shape::Needs;
 use drover_model::spec::JobSpec;
 use drover_model::step::{Exit, Step, StepEnd};
@@ -25,6 +27,11 @@ pub enum Event {
     /// A controller has taken charge, so no agent is connected.
     #[n(3)]
     LinksDropped(#[n(0)] Timestamp),
+    /// A reservation is made or changed.
+    #[n(4)]
+    Reserved(#[n(0)] Shared<Reservation>),
+    #[n(5)]
+    Unreserved(#[n(0)] drover_model::Text),
 
     /// A script or an environment that no job in memory has yet. The job that has it follows.
     #[n(10)]
@@ -136,4 +143,8 @@ pub enum Change {
     StepStopped(#[n(0)] StepId, #[n(1)] Stop),
     #[n(21)]
     StepLimited(#[n(0)] StepId, #[n(1)] TimeLimit),
+    #[n(22)]
+    Preempted(#[n(0)] Notice),
+    #[n(23)]
+    Awaits(#[n(0)] Option<Awaits>),
 }

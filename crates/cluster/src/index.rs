@@ -5,6 +5,7 @@ use std::sync::Arc;
 use drover_model::allocation::Allocation;
 use drover_model::dependency::{Kind, Part, Status, Term};
 use drover_model::job::Job;
+use drover_model::preemption::Awaits;
 use drover_model::{JobId, NodeIndex, Shared, Text, Timestamp, Uid};
 use drover_placement::{Claim, Usage};
 use imbl::{OrdMap, OrdSet, Vector};
@@ -27,6 +28,11 @@ pub(crate) struct Index {
     pub on_node: OrdSet<(NodeIndex, JobId)>,
     pub holding: OrdSet<JobId>,
     pub licenses: OrdMap<Text, u32>,
+    /// The jobs that hold resources in each reservation.
+    pub reserved: OrdSet<(Text, JobId)>,
+    pub fences: OrdMap<NodeIndex, JobId>,
+    /// The suspended jobs that wait for their CPUs.
+    pub awaiting: OrdSet<JobId>,
 
     pub queue: Queue,
     /// The eligible records of throttled arrays, by array and first task. Only the first is in `queue`, and only while
@@ -76,6 +82,7 @@ pub(crate) struct Entries {
     namesake: Option<Namesake>,
     member: Option<(JobId, Member)>,
     held: Option<Held>,
+    awaiting: Option<JobId>,
     pub tally: Option<(JobId, Standing, u64)>,
 }
 
@@ -104,7 +111,7 @@ impl Index {
             job: job.id,
             owner: job.owner.uid,
             allocation: run.allocation.clone(),
-            suspended: run.suspended_at.is_some(),
+            suspended: !run.holds_cpus(),
             only: job.end.as_ref().map(|_| run.occupied.clone()),
         });
         let member = job.task().map_or(Member::Several(job.id), |task| Member::Task(task, job.id));
@@ -117,6 +124,7 @@ impl Index {
             namesake: (!over).then(|| (job.owner.uid, job.spec.name.clone(), job.run.is_none(), job.id)),
             member: job.array.as_ref().map(|part| (part.id, member)),
             held,
+            awaiting: job.run.as_ref().filter(|run| run.awaits == Some(Awaits::Cpus)).map(|_| job.id),
             tally: job.array.as_ref().map(|part| (part.id, standing, job.count())),
         }
     }
@@ -132,6 +140,7 @@ impl Index {
         swap(&mut self.namesakes, old.namesake, new.namesake);
         swap(&mut self.members, old.member, new.member);
         self.unfinished = self.unfinished + new.unfinished - old.unfinished;
+        swap(&mut self.awaiting, old.awaiting, new.awaiting);
         self.rehold(old.held, new.held);
     }
 
@@ -190,6 +199,11 @@ impl Index {
         }
         if let (Some(held), None) | (None, Some(held)) = (&old, &new) {
             swap(&mut self.holding, old.as_ref().map(|old| old.job), new.as_ref().map(|new| new.job));
+            let reserved = |held: &Held| Some((held.allocation.reservation.clone()?, held.job));
+            swap(&mut self.reserved, old.as_ref().and_then(reserved), new.as_ref().and_then(reserved));
+            for &node in &held.allocation.fenced {
+                _ = if new.is_some() { self.fences.insert(node, held.job) } else { self.fences.remove(&node) };
+            }
             for license in &held.allocation.licenses {
                 let used = self.licenses.entry(license.name.clone()).or_default();
                 *used = if new.is_some() { *used + license.count } else { *used - license.count };

@@ -39,6 +39,8 @@ pub enum Piece {
     Outgoing(#[n(0)] Finished),
     #[n(6)]
     Receipt(#[n(0)] Receipt),
+    #[n(7)]
+    Reservation(#[n(0)] Shared<drover_model::reservation::Reservation>),
 }
 
 /// Rebuilds a state from its pieces, given in their order.
@@ -56,6 +58,7 @@ impl State {
         };
         std::iter::once(head)
             .chain(self.nodes.iter().cloned().map(Piece::Node))
+            .chain(self.reservations.iter().cloned().map(Piece::Reservation))
             .chain(self.blobs.iter().map(|(digest, blob)| Piece::Blob(*digest, blob.bytes.clone())))
             .chain(self.jobs.values().cloned().map(Piece::Job))
             .chain(self.arrays.iter().map(|(id, tally)| Piece::Array(*id, tally.clone())))
@@ -74,6 +77,7 @@ impl Restorer {
                 (state.config_version, state.last_job, state.archived) = (config_version, last_job, archived);
             }
             Piece::Node(node) => state.put_node(node),
+            Piece::Reservation(reservation) => state.put_reservation(&reservation),
             Piece::Blob(digest, bytes) => state.apply(&Event::BlobStored(digest, bytes)),
             Piece::Job(job) => state.add_job(job),
             Piece::Array(id, tally) => _ = state.arrays.insert(id, tally),

@@ -8,6 +8,7 @@ use drover_model::job::{Finished, Hold, Job, Outcome};
 use drover_model::node::Node;
 use drover_model::partition::Partition;
 use drover_model::reason::Reason;
+use drover_model::reservation::Reservation;
 use drover_model::step::Exit;
 use drover_model::{Bytes, Code, Digest, JobId, NodeIndex, Refusal, Shared, Text, Timestamp, Uid};
 use drover_placement::{Layout, Usage};
@@ -26,6 +27,7 @@ pub struct State {
     pub(crate) config_version: u64,
     pub(crate) partitions: Shared<Vec<Shared<Partition>>>,
     pub(crate) nodes: Vector<Shared<Node>>,
+    pub(crate) reservations: Shared<Vec<Shared<Reservation>>>,
     /// The unfinished jobs, and the finished ones for `MinJobAge`.
     pub(crate) jobs: OrdMap<JobId, Shared<Job>>,
     pub(crate) last_job: JobId,
@@ -66,7 +68,7 @@ pub struct Receipt {
 /// Counters that rise with each change of their kind, so that a scheduler can tell what it need not look at again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Revisions {
-    /// The config, the partitions, or a node's config or devices.
+    /// The config, the partitions, the reservations, or a node's config or devices.
     pub layout: u64,
     /// Whether some node takes jobs.
     pub availability: u64,

@@ -2,6 +2,7 @@
 
 use minicbor::{Decode, Encode};
 
+use crate::job::Run;
 use crate::{Seconds, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
@@ -61,4 +62,11 @@ pub enum Awaits {
     /// Its next time slice. It still counts as one of the jobs that share its CPUs.
     #[n(1)]
     Slice,
+}
+
+impl Run {
+    /// A suspended run gives up its CPUs, unless it only waits for its time slice.
+    pub fn holds_cpus(&self) -> bool {
+        self.suspended_at.is_none() || self.awaits == Some(Awaits::Slice)
+    }
 }

@@ -20,6 +20,8 @@ pub(crate) struct Vacancy<'a> {
     pub kind: &'a Kind,
     pub node: &'a Node,
     pub usage: &'a Usage,
+    /// The CPUs that are not for this job, whether free or not.
+    pub barred: IndexSet,
 }
 
 struct Device<'a> {
@@ -146,8 +148,10 @@ impl<'a> Vacancy<'a> {
                 let piece = Piece { first, socket, load: 0, turn: 0 };
                 let holders = || self.cpus_of(piece).map(|cpu| self.usage.holders(cpu));
                 let load = holders().map(|holders| holders.all).max()?;
-                (load < request.sharers && holders().all(|holders| holders.sole == 0))
-                    .then_some(Piece { load, ..piece })
+                (load < request.sharers
+                    && !self.cpus_of(piece).any(|cpu| self.barred.contains(cpu))
+                    && holders().all(|holders| holders.sole == 0))
+                .then_some(Piece { load, ..piece })
             });
             pieces.extend((0..most).zip(free).map(|(turn, piece)| Piece { turn, ..piece }));
         }

@@ -4,6 +4,8 @@ use drover_model::Shared;
 use drover_model::allocation::{Share, Tenancy};
 use drover_model::node::{Gres, NodeKind};
 
+use crate::gres::{GPU, divides_gpus};
+
 /// One column of a row that says what a node has, has left, or gives to a job: CPUs, then memory, then each entry of
 /// the node's `Gres=`. What is left is negative where running jobs hold more than the config now grants.
 pub type Amount = i64;
@@ -29,6 +31,8 @@ pub(crate) struct Kind {
     pub cpus: u32,
     pub memory: u64,
     pub idle: Vec<Amount>,
+    /// The columns of `shard` and `mps`, each with how much of it one GPU is.
+    pub parts: Vec<(usize, Amount)>,
 }
 
 impl Kind {
@@ -42,7 +46,24 @@ impl Kind {
         let mut idle = vec![Amount::from(cpus) * SLICES_PER_CPU, amount(memory)];
         idle.extend(config.gres.iter().map(|gres| amount(gres.count)));
         let cpus_per_socket = hardware.cpus.div_ceil(hardware.sockets.max(1)).max(1).next_multiple_of(threads);
-        Kind { config, threads, cpus_per_socket, cpus, memory, idle }
+        let mut kind = Kind { config, threads, cpus_per_socket, cpus, memory, idle, parts: Vec::new() };
+        let gpus: Amount = kind.gpus().map(|column| kind.idle[column]).sum();
+        let parts = kind.gres().filter(|(_, gres)| divides_gpus(&gres.name));
+        kind.parts =
+            parts.filter_map(|(at, _)| Some((at, kind.idle[at].checked_div(gpus).filter(|&each| each > 0)?))).collect();
+        kind
+    }
+
+    /// The columns of whole GPUs.
+    pub fn gpus(&self) -> impl Iterator<Item = usize> {
+        self.gres().filter(|(_, gres)| gres.name == GPU).map(|(column, _)| column)
+    }
+
+    /// A whole GPU takes its shards with it.
+    pub fn add_parts(&self, cost: &mut [Amount]) {
+        for &(parts, each) in &self.parts {
+            cost[parts] += each * self.gpus().map(|column| cost[column]).sum::<Amount>();
+        }
     }
 
     /// Each entry of `Gres=` with its column.
@@ -61,10 +82,11 @@ impl Kind {
                 cost[column] += amount(given.count);
             }
         }
+        self.add_parts(&mut cost);
         cost
     }
 
-    /// A row cannot tell users apart, so a node that is kept for one user counts as full.
+    /// A row cannot tell users apart, so a node that is kept for one user or label counts as full.
     pub fn cpu_cost(&self, cpus: u32, tenancy: Tenancy, sharers: u16) -> Amount {
         match tenancy {
             Tenancy::Cpus => Amount::from(cpus) * SLICES_PER_CPU,

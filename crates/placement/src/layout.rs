@@ -1,16 +1,18 @@
 //! The part of a cluster that changes only with its config or an admin's update.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use drover_model::allocation::{Allocation, Share};
 use drover_model::config::{Config, Select};
 use drover_model::node::Node;
 use drover_model::partition::{Oversubscribe, Partition};
-use drover_model::{NodeIndex, Shared, Text, hostlist};
+use drover_model::{IndexSet, NodeIndex, Shared, Text, hostlist, topology};
 use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::kind::{Amount, CPUS, Kind};
+use crate::kind::{Amount, CPUS, Kind, SLICES_PER_CPU};
+use crate::network::Network;
 use crate::usage::Usage;
 
 #[derive(Debug, Default)]
@@ -24,7 +26,10 @@ pub struct Layout {
     by_name: FxHashMap<Text, NodeIndex>,
     in_name_order: Vec<NodeIndex>,
     cpus: u64,
-    members: FxHashMap<Text, Shared<Members>>,
+    /// By partition, with the host list that they were gathered from.
+    members: FxHashMap<Text, (Text, Shared<Members>)>,
+    /// By the name of a topology that is not flat.
+    networks: FxHashMap<Text, Arc<Network>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -67,7 +72,12 @@ impl Layout {
                 layout.features.extend(node.config.kind.features.iter().cloned());
             }
         }
-        layout.members = partitions.iter().map(|it| (it.name.clone(), layout.gather(&it.nodes).into())).collect();
+        layout.members = partitions
+            .iter()
+            .map(|it| (it.name.clone(), (it.nodes.clone(), layout.gather(&it.nodes).into())))
+            .collect();
+        let shaped = config.scheduling.topologies.iter().filter(|it| !it.units.is_empty());
+        layout.networks = shaped.map(|it| (it.name.clone(), Arc::new(Network::new(&layout, it)))).collect();
         layout
     }
 
@@ -90,7 +100,7 @@ impl Layout {
 
     /// A partition's nodes, by [`NodeIndex`].
     pub fn members(&self, partition: &str) -> Option<&FixedBitSet> {
-        self.members.get(partition).map(|members| &members.all)
+        self.members.get(partition).map(|members| &members.1.all)
     }
 
     pub fn find(&self, name: &str) -> Option<NodeIndex> {
@@ -142,6 +152,30 @@ impl Layout {
         cost
     }
 
+    /// The CPUs that a node has for jobs.
+    pub fn all_cpus(&self, node: NodeIndex) -> IndexSet {
+        let config = &self.kind(node).config;
+        IndexSet::from(0..=config.hardware.cpus.saturating_sub(1)).difference(&config.reserved_cpus)
+    }
+
+    /// The CPUs of one core.
+    pub fn threads(&self, node: NodeIndex) -> u32 {
+        self.kind(node).threads
+    }
+
+    /// Lowers a node's row to what it has without some of its CPUs.
+    pub fn withhold(&self, node: NodeIndex, cpus: &IndexSet, room: &mut [Amount]) {
+        room[CPUS] = room[CPUS].min(self.capacity(node)[CPUS] - cpus.len() as Amount * SLICES_PER_CPU);
+    }
+
+    /// Lowers the GPUs of a row of the plan to those whose shards are all left.
+    pub fn without_divided_gpus(&self, node: NodeIndex, room: &mut [Amount]) {
+        let kind = self.kind(node);
+        for &(parts, each) in &kind.parts {
+            kind.gpus().for_each(|column| room[column] = room[column].min(room[parts] / each));
+        }
+    }
+
     pub fn weight(&self, node: NodeIndex) -> u32 {
         self.kind(node).config.weight
     }
@@ -150,9 +184,14 @@ impl Layout {
         partition.and_then(|partition| partition.select).unwrap_or(self.config.scheduling.select)
     }
 
-    /// A partition that is not in the layout, such as one that is about to be made, is gathered on the spot.
+    /// A partition that is not in the layout, such as the part of one that is reserved, is gathered on the spot.
     pub(crate) fn members_of(&self, partition: &Partition) -> Shared<Members> {
-        self.members.get(&partition.name).cloned().unwrap_or_else(|| self.gather(&partition.nodes).into())
+        let known = self.members.get(&partition.name).filter(|known| known.0 == partition.nodes);
+        known.map_or_else(|| self.gather(&partition.nodes).into(), |known| known.1.clone())
+    }
+
+    pub(crate) fn network(&self, partition: &Partition) -> Option<&Arc<Network>> {
+        self.networks.get(&topology::find(&self.config.scheduling.topologies, partition.topology.as_ref())?.name)
     }
 
     pub(crate) fn kind(&self, node: NodeIndex) -> &Kind {

@@ -15,6 +15,7 @@ mod kind;
 mod layout;
 mod licenses;
 mod needs;
+mod network;
 mod offer;
 mod place;
 mod request;

@@ -40,7 +40,9 @@ impl Request {
     /// What a node can take when a plan leaves it `room`.
     pub fn offer(&self, layout: &Layout, node: NodeIndex, room: &[Amount]) -> Option<Offer> {
         let kind = layout.kind(node);
-        if room[CPUS] <= 0 || matches!(self.tenancy, Tenancy::User | Tenancy::Node) && room[CPUS] < kind.idle[CPUS] {
+        if room[CPUS] <= 0
+            || matches!(self.tenancy, Tenancy::User | Tenancy::Label | Tenancy::Node) && room[CPUS] < kind.idle[CPUS]
+        {
             return None;
         }
         self.offer_within(kind, node, room)
@@ -86,6 +88,7 @@ impl Request {
         cost[MEMORY] = if self.select.memory { amount(memory) } else { 0 };
         self.draw_gres(kind, portion, room, cost);
         kind.gres().filter(|(_, gres)| !gres.consumable).for_each(|(column, _)| cost[column] = 0);
+        kind.add_parts(cost);
     }
 
     /// Fills in the columns of generic resources. A want without a type takes from the node's types in turn.

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use drover_model::allocation::{Allocation, Share};
 use drover_model::node::Node;
 use drover_model::shape::Licenses;
-use drover_model::{NodeIndex, Uid};
+use drover_model::{IndexSet, NodeIndex, Uid};
 use fixedbitset::FixedBitSet;
 
 use crate::assign::Vacancy;
@@ -17,6 +17,9 @@ use crate::usage::Usage;
 /// The nodes as they are now.
 pub trait Nodes {
     fn get(&self, node: NodeIndex) -> Option<(&Node, &Usage)>;
+
+    /// The CPUs of a node that the job may not have even if they are free.
+    fn barred(&self, node: NodeIndex) -> IndexSet;
 
     /// Fills in the row that a plan leaves to the job on a node, or says `false` where no plan applies.
     fn allowance(&self, node: NodeIndex, room: &mut Vec<Amount>) -> bool;
@@ -33,14 +36,16 @@ impl Request {
         owner: Uid,
         licenses: &[Licenses],
     ) -> Option<Allocation> {
+        let is_idle = |node: NodeIndex| {
+            let mut room = Vec::new();
+            nodes.get(node).is_some_and(|(_, usage)| usage.jobs() == 0)
+                && nodes.barred(node).is_empty()
+                && (!nodes.allowance(node, &mut room) || room == layout.capacity(node))
+        };
         let vacancy = |index: NodeIndex| {
             let (node, usage) = nodes.get(index).filter(|_| open.contains(index.place()))?;
-            usage.welcomes(owner, self.tenancy).then(|| Vacancy {
-                request: self,
-                kind: layout.kind(index),
-                node,
-                usage,
-            })
+            (usage.welcomes(owner, self.tenancy) && self.needs_idle(index).iter().all(|&it| is_idle(it)))
+                .then(|| Vacancy { request: self, kind: layout.kind(index), node, usage, barred: nodes.barred(index) })
         };
         let (mut room, mut allowance) = (Vec::new(), Vec::new());
         let mut unsuited = FixedBitSet::new();
@@ -85,12 +90,12 @@ impl Request {
         Allocation {
             partition: self.partition.clone(),
             node_list: layout.host_list(shares.iter().map(|share| share.node)),
+            fenced: self.fence(shares.iter().map(|share| share.node)),
             batch_share: shares.iter().position(suits).unwrap_or(0) as u32,
             shares,
             licenses: licenses.to_vec(),
             memory: self.memory,
             reservation: None,
-            fenced: Vec::new(),
         }
     }
 }

@@ -1,7 +1,9 @@
 //! A job's shape in one partition, with every default resolved.
 
+use std::sync::Arc;
+
 use drover_model::allocation::Tenancy;
-use drover_model::config::{Select, Unit};
+use drover_model::config::{Mcs, Select, Unit};
 use drover_model::partition::{Oversubscribe, Partition};
 use drover_model::shape::{Dealing, Licenses, Memory, Shape, Sharing};
 use drover_model::{Code, IndexSet, Mebibytes, NodeIndex, Refusal, Text};
@@ -10,6 +12,7 @@ use fixedbitset::FixedBitSet;
 use crate::gres::{GPU, Rule, Want, Wants};
 use crate::layout::Layout;
 use crate::licenses;
+use crate::network::Network;
 use crate::scope::{self, Scope};
 
 /// Belongs to the [`Layout`] that made it.
@@ -47,6 +50,11 @@ pub struct Request {
     pub(crate) whole_nodes: bool,
     /// The kinds of node that should run the batch script.
     pub(crate) batch_kinds: Option<FixedBitSet>,
+    pub(crate) network: Option<Arc<Network>>,
+    /// The most leaf switches, while the job still waits for `--switches`.
+    pub(crate) most_switches: Option<u32>,
+    /// Shares no leaf switch or block with another job.
+    pub(crate) fences: bool,
 }
 
 impl Layout {
@@ -59,7 +67,8 @@ impl Layout {
         select.least_loaded |= partition.least_loaded;
         let batch = shape.batch_constraint.as_ref().map(|text| scope::choices_of(self, &scope.members, text));
         let batch_kinds = batch.transpose()?.map(|choices| choices.iter().flat_map(|it| it.kinds.ones()).collect());
-        let (tenancy, sharers, whole_nodes) = sharing(shape, partition, select);
+        let (tenancy, sharers, whole_nodes) = sharing(shape, partition, select, &self.config.scheduling.mcs);
+        let fences = partition.exclusive_topology || shape.sharing == Some(Sharing::ExclusiveTopology);
         let mut request = Request {
             shape: shape.clone(),
             partition: partition.name.clone(),
@@ -85,6 +94,9 @@ impl Layout {
             sharers,
             whole_nodes,
             batch_kinds,
+            network: self.network(partition).filter(|_| fences || !shape.spread).cloned(),
+            most_switches: None,
+            fences,
         };
         request.resolve_defaults(self, partition)?;
         request.count_tasks(self, &wants)?;
@@ -116,6 +128,11 @@ impl Request {
     /// Whether it may start on CPUs that other jobs hold.
     pub fn oversubscribes(&self) -> bool {
         self.tenancy == Tenancy::Oversubscribed
+    }
+
+    /// Whether it shares nodes only with jobs of its MCS label.
+    pub fn keeps_to_label(&self) -> bool {
+        self.tenancy == Tenancy::Label
     }
 
     pub fn least_nodes(&self) -> u32 {
@@ -247,22 +264,29 @@ fn check_counts(shape: &Shape) -> Result<(), Refusal> {
         ("--ntasks-per-gpu", shape.tasks_per_gpu),
         ("--sockets-per-node", shape.sockets_per_node),
         ("--threads-per-core", shape.threads_per_core),
+        ("--segment", shape.segment),
     ];
     if let Some((option, _)) = counts.iter().find(|(_, count)| *count == Some(0)) {
         return Err(Code::BadRequest.because(format!("{option} must be at least 1")));
     }
-    if shape.segment.is_some() {
-        return Err(Code::Unsupported.because("--segment needs topology/block, which Drover does not have"));
+    if let Some((size, nodes)) = shape.segment.zip(shape.nodes.as_ref().and_then(IndexSet::only))
+        && nodes > size
+        && !nodes.is_multiple_of(size)
+    {
+        let why = format!("node count must be evenly divisible by segment size, and {nodes} is not by {size}");
+        return Err(Code::BadNodeCount.because(why));
     }
     Ok(())
 }
 
 /// Who may share the job's nodes, how many jobs may hold one of its CPUs, and whether it gets all of a node's CPUs.
-fn sharing(shape: &Shape, partition: &Partition, select: Select) -> (Tenancy, u16, bool) {
-    // With no labels or topology to compare by, the forms for those keep every other job off the node.
-    let exclusive =
-        matches!(shape.sharing, Some(Sharing::Exclusive | Sharing::ExclusiveMcs | Sharing::ExclusiveTopology))
-            || shape.specialized.is_some();
+fn sharing(shape: &Shape, partition: &Partition, select: Select, mcs: &Mcs) -> (Tenancy, u16, bool) {
+    let by_label = shape.sharing == Some(Sharing::ExclusiveMcs);
+    // With no labels to compare by, that form keeps every other job off the node.
+    let exclusive = matches!(shape.sharing, Some(Sharing::Exclusive | Sharing::ExclusiveTopology))
+        || by_label && mcs.source.is_none()
+        || partition.exclusive_topology
+        || shape.specialized.is_some();
     let whole = exclusive || select.unit == Unit::Node;
     match partition.oversubscribe {
         Oversubscribe::Exclusive => (Tenancy::Node, 1, true),
@@ -272,6 +296,7 @@ fn sharing(shape: &Shape, partition: &Partition, select: Select) -> (Tenancy, u1
         }
         _ if whole => (Tenancy::Node, 1, true),
         _ if partition.exclusive_user || shape.sharing == Some(Sharing::ExclusiveUser) => (Tenancy::User, 1, false),
+        _ if mcs.source.is_some() && mcs.select.unwrap_or(by_label) => (Tenancy::Label, 1, false),
         _ => (Tenancy::Cpus, 1, false),
     }
 }

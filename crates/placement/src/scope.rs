@@ -67,6 +67,11 @@ impl Scope {
         listed.chain(groups.flat_map(|(_, nodes)| nodes)).copied().filter(|&node| self.admits(layout, node))
     }
 
+    /// The nodes of its partition, or those that are reserved for it.
+    pub fn members(&self) -> &FixedBitSet {
+        &self.members.all
+    }
+
     pub fn listed(&self) -> &[NodeIndex] {
         &self.listed
     }

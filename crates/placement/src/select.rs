@@ -28,13 +28,18 @@ impl Request {
             } else {
                 self.scattered(layout, choice, candidates.clone(), &mut offer)?
             };
+            let is_shaped = portions.len() > 1 && !self.shape.contiguous && !self.shape.spread;
+            if let Some(network) = self.network.as_ref().filter(|_| is_shaped) {
+                let offers = candidates.clone().filter_map(&mut offer);
+                portions = self.by_topology(layout, network, choice, portions.len(), offers)?;
+            }
             portions.sort_unstable_by_key(|portion| layout.rank(portion.node));
             self.deal(&mut portions);
             Some(portions)
         })
     }
 
-    fn scattered(
+    pub(crate) fn scattered(
         &self,
         layout: &Layout,
         choice: &Choice,
@@ -86,14 +91,6 @@ impl Request {
     ) -> Option<Vec<Portion>> {
         let mut offers: Vec<Portion> = candidates.filter_map(offer).map(|offer| offer.0).collect();
         offers.sort_unstable_by_key(|portion| layout.rank(portion.node));
-        let is_complete = |window: &VecDeque<&Portion>| {
-            let nodes = || window.iter().map(|portion| portion.node);
-            let required = self.required_nodes();
-            nodes().filter(|node| required.binary_search(node).is_ok()).count() == required.len()
-                && choice.quotas.iter().all(|(kinds, count)| {
-                    nodes().filter(|&node| kinds.contains(layout.kind_number(node))).count() >= *count as usize
-                })
-        };
         offers.chunk_by(|a, b| layout.rank(a.node) + 1 == layout.rank(b.node)).find_map(|run| {
             let (mut window, mut sum, mut best) = (VecDeque::new(), Sum::new(self), None);
             for portion in run {
@@ -102,7 +99,7 @@ impl Request {
                 if sum.nodes > self.most_nodes() {
                     sum.remove(window.pop_front()?);
                 }
-                if sum.suffices() && is_complete(&window) {
+                if sum.suffices() && self.is_complete(layout, choice, window.iter().map(|it: &&Portion| it.node)) {
                     best = Some(window.clone());
                     if !self.expands || sum.nodes == self.most_nodes() {
                         break;
@@ -113,6 +110,20 @@ impl Request {
         })
     }
 
+    /// Whether some nodes include the required ones and meet the counts of features.
+    pub(crate) fn is_complete(
+        &self,
+        layout: &Layout,
+        choice: &Choice,
+        nodes: impl Iterator<Item = NodeIndex> + Clone,
+    ) -> bool {
+        let required = self.required_nodes();
+        nodes.clone().filter(|node| required.binary_search(node).is_ok()).count() == required.len()
+            && choice.quotas.iter().all(|(kinds, count)| {
+                nodes.clone().filter(|&node| kinds.contains(layout.kind_number(node))).count() >= *count as usize
+            })
+    }
+
     /// Cuts the offers down to what the job needs.
     fn deal(&self, portions: &mut [Portion]) {
         let pack = self.shape.distribution.as_ref().and_then(|distribution| distribution.pack);
@@ -120,32 +131,44 @@ impl Request {
             self.shape.spread || self.shape.overcommit || self.whole_nodes && !pack.unwrap_or(self.select.pack_nodes);
         if let Some(tasks) = self.tasks {
             let step = self.task_step;
-            let caps: Vec<u64> = portions.iter().map(|portion| (portion.tasks / step).into()).collect();
-            let steps = divide((tasks / step).into(), &caps, evenly);
+            let mut caps: Vec<u64> = portions.iter().map(|portion| (portion.tasks / step).into()).collect();
+            if !evenly {
+                fill_in_turn((tasks / step).into(), &mut caps, self.least_nodes().into());
+            }
+            let steps = divide((tasks / step).into(), &caps);
             portions.iter_mut().zip(steps).for_each(|(portion, steps)| portion.tasks = steps as u32 * step);
         }
         for (place, want) in self.wants.iter().enumerate().filter(|(_, want)| want.rule == Rule::Job) {
             let caps: Vec<u64> = portions.iter().map(|portion| portion.dealt[place]).collect();
-            let counts = divide(want.count, &caps, true);
+            let counts = divide(want.count, &caps);
             portions.iter_mut().zip(counts).for_each(|(portion, count)| portion.dealt[place] = count);
         }
     }
 }
 
-/// Gives each at least one and at most its cap: as evenly as the caps allow, or else as much as possible to the first.
-fn divide(total: u64, caps: &[u64], evenly: bool) -> impl Iterator<Item = u64> {
+/// Lowers the caps to what each takes if they are filled in turn, with one kept back for each of the first `least`.
+/// Those that come after the total is spent get one, which the fullest then give up.
+fn fill_in_turn(mut total: u64, caps: &mut [u64], least: u64) {
+    for (place, cap) in (1..).zip(caps) {
+        *cap = (*cap).min(total.saturating_sub(least.saturating_sub(place))).max(1);
+        total = total.saturating_sub(*cap);
+    }
+}
+
+/// Gives each at least one and at most its cap, as evenly as the caps allow.
+fn divide(total: u64, caps: &[u64]) -> impl Iterator<Item = u64> {
     let up_to = |level: u64| caps.iter().fold(0u64, |sum, cap| sum.saturating_add(level.min(*cap)));
-    let level = if evenly { greatest(1, total, |level| up_to(level) <= total) } else { 1 };
+    let level = greatest(1, total, |level| up_to(level) <= total);
     let mut rest = total.saturating_sub(up_to(level));
     caps.iter().map(move |&cap| {
-        let extra = cap.saturating_sub(level).min(if evenly { 1 } else { u64::MAX }).min(rest);
+        let extra = cap.saturating_sub(level).min(1).min(rest);
         rest -= extra;
         level.min(cap) + extra
     })
 }
 
 /// What some offers come to together.
-struct Sum<'a> {
+pub(crate) struct Sum<'a> {
     request: &'a Request,
     nodes: u32,
     tasks: u64,
@@ -153,11 +176,11 @@ struct Sum<'a> {
 }
 
 impl<'a> Sum<'a> {
-    fn new(request: &'a Request) -> Sum<'a> {
+    pub fn new(request: &'a Request) -> Sum<'a> {
         Sum { request, nodes: 0, tasks: 0, dealt: vec![0; request.least_dealt().len()] }
     }
 
-    fn add(&mut self, offer: &Portion) {
+    pub fn add(&mut self, offer: &Portion) {
         self.nodes += 1;
         self.tasks += u64::from(offer.tasks);
         self.dealt.iter_mut().zip(&offer.dealt).for_each(|(sum, &count)| *sum += u128::from(count));
@@ -169,7 +192,7 @@ impl<'a> Sum<'a> {
         self.dealt.iter_mut().zip(&offer.dealt).for_each(|(sum, &count)| *sum -= u128::from(count));
     }
 
-    fn suffices(&self) -> bool {
+    pub fn suffices(&self) -> bool {
         let mut totals = self.request.wants.iter().zip(&self.dealt);
         self.request.node_counts.contains(self.nodes)
             && self.tasks >= self.request.tasks.unwrap_or(0).into()

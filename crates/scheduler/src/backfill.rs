@@ -11,7 +11,7 @@ use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use crate::Scheduler;
-use crate::floor::{Attempt, free_licenses};
+use crate::attempt::{Attempt, free_licenses};
 use crate::line::{Moves, Ticket, Turn};
 use crate::plan::{Plan, license_row};
 use crate::timeline::{Span, Time, length};
@@ -50,6 +50,8 @@ struct Round {
     again: BTreeSet<Turn>,
     /// For each request, the shortest length that could not start since room was last freed.
     refused: FxHashMap<usize, Time>,
+    /// The same, with preemption.
+    opposed: FxHashMap<usize, Time>,
     /// Without backfill: the latest start in each partition, which no later job passes.
     latest: FxHashMap<usize, Time>,
     /// Under a policy that books only the first job of each partition: the partitions where that is done.
@@ -127,7 +129,7 @@ impl Scheduler {
 
     /// Starts as much of a record as may start now, and books what is left unless it is booked already.
     fn consider(&mut self, decision: &mut Decision, turn: Turn) {
-        let Some(ticket) = self.line.all.get(&turn).cloned() else { return };
+        let Some(ticket) = self.ticket_at(decision, turn) else { return };
         let (job, now) = (turn.place.job, decision.now().seconds());
         let possible = self.explain(decision, &ticket);
         let backfill = decision.config().scheduling.backfill;
@@ -135,6 +137,7 @@ impl Scheduler {
         round.plan.work += 4;
         let tasks = decision.job(job).map_or(0, |job| job.count());
         let open = self.floor.open_to(&ticket.fit.request);
+        let mut gap = None;
         if possible && backfill && !open.is_clear() {
             // A job that is tried again only moves up on its own nodes, which costs no search of the cluster.
             let own =
@@ -142,22 +145,27 @@ impl Scheduler {
                     booking.2.iter().map(|node| node.place()).filter(|&node| open.contains(node)).collect()
                 });
             let booking = round.plan.release(job);
-            let gap = match booking {
-                Some(_) => round.find_gap(decision, own.as_ref().unwrap_or(open), &ticket, now),
-                None => round.find_first_gap(decision, open, &ticket, now),
+            gap = match booking {
+                Some(_) => round.find_gap(decision, job, own.as_ref().unwrap_or(open), &ticket, now),
+                None => round.find_first_gap(decision, job, open, &ticket, now),
             };
-            if let Some((allocation, limit)) = gap
-                && decision.start(job, allocation, limit).is_some()
-            {
-                round.again.insert(turn);
-                round.plan.work += 100;
-                self.follow(decision);
-                self.outlook.first_in_line.retain(|&id| decision.job(id).is_some_and(|job| job.is_pending()));
-                return;
-            }
             booking.into_iter().for_each(|booking| round.plan.restore(booking));
         }
-        if !round.plan.has_booked(job) && !round.led.contains(&turn.partition) {
+        if possible && backfill && gap.is_none() && decision.config().scheduling.preemption.rule.is_some() {
+            gap = self.force_gap(decision, turn, &ticket);
+        }
+        let Some(round) = &mut self.backfill.round else { return };
+        if let Some((allocation, limit)) = gap
+            && decision.start(job, allocation, limit).is_some()
+        {
+            round.plan.release(job);
+            round.again.insert(turn);
+            round.plan.work += 100;
+            self.follow(decision);
+            self.outlook.first_in_line.retain(|&id| decision.job(id).is_some_and(|job| job.is_pending()));
+            return;
+        }
+        if !round.plan.has_booked(job) && !round.again.contains(&turn) && !round.led.contains(&turn.partition) {
             let only_first = backfill && decision.config().scheduling.policy != BackfillPolicy::Conservative;
             for _ in 0..tasks.min(if only_first { 1 } else { BOOKED_TASKS }) {
                 let from = round.latest.get(&turn.partition).map_or(now, |&latest| latest.max(now));
@@ -177,6 +185,34 @@ impl Scheduler {
             None => self.outlook.plans.remove(&job),
         };
     }
+
+    /// Preempts on nodes that no job ahead is booked on for as long as this one may run.
+    fn force_gap(&mut self, decision: &mut Decision, turn: Turn, ticket: &Ticket) -> Option<Gap> {
+        let (job, span, request) =
+            (turn.place.job, Span::of_run(decision.now(), ticket.time_limit), &ticket.fit.request);
+        let round = self.backfill.round.as_mut().filter(|_| request.license_options().iter().all(Vec::is_empty))?;
+        Attempt::new(decision, job, ticket, span)?.preemptor.filter(|preemptor| decision.may_preempt(preemptor))?;
+        if round.opposed.get(&ticket.fit.number).is_some_and(|&opposed| opposed <= length(ticket.time_limit)) {
+            return None;
+        }
+        let is_open = |node: &NodeIndex| {
+            self.floor.usable.contains(node.place()) && !round.plan.is_promised(*node, turn, span.end)
+        };
+        let open: FixedBitSet =
+            request.scope().nodes(decision.layout()).filter(is_open).map(NodeIndex::place).collect();
+        round.plan.work += 4 * request.scope().members().count_ones(..) as u64;
+        let place = |state: &State| Attempt::new(state, job, ticket, span)?.place(&open, &[]);
+        let mut allocation = place(decision);
+        if allocation.is_none() && self.make_room(decision, job, ticket, &open) {
+            allocation = place(decision);
+            // It is booked anew once the plan has read that its victims are leaving.
+            let round = self.backfill.round.as_mut().filter(|_| allocation.is_none());
+            round.into_iter().for_each(|round| _ = (round.plan.release(job), round.again.insert(turn)));
+        } else if allocation.is_none() {
+            self.backfill.round.as_mut()?.opposed.insert(ticket.fit.number, length(ticket.time_limit));
+        }
+        Some((allocation?, ticket.time_limit))
+    }
 }
 
 impl Round {
@@ -188,6 +224,7 @@ impl Round {
             unread: (0..state.layout().size() as u32).map(NodeIndex).collect(),
             again: BTreeSet::new(),
             refused: FxHashMap::default(),
+            opposed: FxHashMap::default(),
             latest: FxHashMap::default(),
             led: Vec::new(),
             complete: false,
@@ -198,25 +235,34 @@ impl Round {
         self.plan.work += 1;
         if self.plan.read_node(state, node, now.seconds()) {
             self.refused.clear();
+            self.opposed.clear();
             self.again.extend(self.plan.next_on(node).take(SUCCESSORS));
         }
     }
 
     /// For a job that has no booking, which fares no better than an earlier one of its shape.
-    fn find_first_gap(&mut self, state: &State, open: &FixedBitSet, ticket: &Ticket, now: Time) -> Option<Gap> {
+    fn find_first_gap(
+        &mut self,
+        state: &State,
+        job: JobId,
+        open: &FixedBitSet,
+        ticket: &Ticket,
+        now: Time,
+    ) -> Option<Gap> {
         let shortest = length(ticket.shortest_limit());
         if self.refused.get(&ticket.fit.number).is_some_and(|&refused| refused <= shortest) {
             return None;
         }
-        let gap = self.find_gap(state, open, ticket, now);
+        let gap = self.find_gap(state, job, open, ticket, now);
         if gap.is_none() {
             self.refused.insert(ticket.fit.number, shortest);
         }
         gap
     }
 
-    fn find_gap(&mut self, state: &State, open: &FixedBitSet, ticket: &Ticket, now: Time) -> Option<Gap> {
-        let mut gap = |limit: TimeLimit| Some((self.place(state, open, ticket, Span::new(now, length(limit)))?, limit));
+    fn find_gap(&mut self, state: &State, job: JobId, open: &FixedBitSet, ticket: &Ticket, now: Time) -> Option<Gap> {
+        let mut gap =
+            |limit: TimeLimit| Some((self.place(state, job, open, ticket, Span::new(now, length(limit)))?, limit));
         if let Some(found) = gap(ticket.time_limit) {
             return Some(found);
         }
@@ -233,15 +279,22 @@ impl Round {
         Some(found)
     }
 
-    fn place(&mut self, state: &State, open: &FixedBitSet, ticket: &Ticket, span: Span) -> Option<Allocation> {
-        let request = &ticket.fit.request;
-        let licenses = free_licenses(state, request).find(|set| {
+    fn place(
+        &mut self,
+        state: &State,
+        job: JobId,
+        open: &FixedBitSet,
+        ticket: &Ticket,
+        span: Span,
+    ) -> Option<Allocation> {
+        let licenses = free_licenses(state, &ticket.fit, span).find(|set| {
             set.is_empty()
                 || self.plan.licenses.earliest(span.start, span.end - span.start, &license_row(state, set)).0
                     == span.start
         })?;
-        let attempt = Attempt::new(state, Some((&self.plan, span)));
-        let allocation = attempt.place(ticket, open, licenses);
+        let mut attempt = Attempt::new(state, job, ticket, span)?;
+        attempt.plan = Some(&self.plan);
+        let allocation = attempt.place(open, licenses);
         self.plan.work += attempt.work.get();
         allocation
     }

@@ -21,7 +21,7 @@ pub struct Estimate {
 pub fn estimate(state: &State, job: &Job, now: Timestamp) -> Result<Estimate, Refusal> {
     let (layout, time) = (state.layout(), now.seconds());
     let (mut line, mut floor, mut plan) = (Line::new(now), Floor::new(state), Plan::new(state, time));
-    let tickets = line.tickets_for(state, &Class::of(job)).map_err(|(_, refusal)| refusal)?;
+    let tickets = line.tickets_for(state, &Class::of(job), &job.owner).map_err(|(_, refusal)| refusal)?;
     line.follow(state, &mut Outlook::default());
     state.nodes().for_each(|node| _ = plan.read_node(state, node.index, time));
 
@@ -45,7 +45,9 @@ pub fn estimate(state: &State, job: &Job, now: Timestamp) -> Result<Estimate, Re
             cpus: slot.portions.iter().map(|portion| request.cpus(layout, portion)).sum(),
         })
     });
-    let unavailable =
-        || Code::NeverFits.because("the nodes that could hold the job are down or drained; see `sinfo -R`");
+    let unavailable = || {
+        Code::NeverFits
+            .because("the nodes that could hold the job are down, drained or reserved; see `sinfo -R` and `sinfo -T`")
+    };
     estimates.min_by_key(|estimate| estimate.start).ok_or_else(unavailable)
 }

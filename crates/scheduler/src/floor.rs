@@ -1,21 +1,16 @@
-//! The nodes as they are now: which take jobs, which have an idle CPU, and where a job could start.
-
-use std::cell::Cell;
+//! The nodes as they are now: which take jobs, which have an idle CPU, and whether they could hold a job.
 
 use drover_cluster::State;
-use drover_model::allocation::Allocation;
 use drover_model::job::Job;
-use drover_model::node::Node;
-use drover_model::shape::Licenses;
-use drover_model::{JobId, NodeIndex, Shared};
-use drover_placement::{Amount, Nodes, Request, Usage};
+use drover_model::reason::Reason;
+use drover_model::{JobId, NodeIndex, Shared, Text};
+use drover_placement::Request;
 use fixedbitset::FixedBitSet;
 use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
 use rustc_hash::FxHashMap;
 
-use crate::line::{Fit, Ticket};
-use crate::plan::Plan;
+use crate::line::Fit;
 use crate::timeline::Span;
 
 #[derive(Default)]
@@ -26,6 +21,8 @@ pub(crate) struct Floor {
     open: FixedBitSet,
     /// How many usable nodes each request takes when they are idle, by its number.
     widths: FxHashMap<usize, Option<usize>>,
+    /// Whether they would hold it without what some reservations have.
+    beside: FxHashMap<(usize, Vec<Text>), bool>,
 }
 
 impl Floor {
@@ -39,6 +36,7 @@ impl Floor {
         self.usable = FixedBitSet::with_capacity(state.layout().size());
         self.open = self.usable.clone();
         self.widths.clear();
+        self.beside.clear();
         for node in state.nodes().filter(|node| node.takes_jobs()) {
             self.usable.insert(node.index.place());
             self.look_at(state, node.index);
@@ -62,7 +60,14 @@ impl Floor {
             }
             let hold = |job: &Shared<Job>| {
                 let run = job.run.as_ref()?;
-                Some((job.attempt, job.expires_at(), run.suspended_at, job.end.as_ref().map(|_| run.occupied.len())))
+                Some((
+                    job.attempt,
+                    job.expires_at(),
+                    run.suspended_at,
+                    run.awaits,
+                    run.preempted,
+                    job.end.as_ref().map(|_| run.occupied.len()),
+                ))
             };
             if old.and_then(hold) != new.and_then(hold) {
                 old.into_iter().chain(new).for_each(|job| add_held_nodes(job, &mut touched));
@@ -85,6 +90,26 @@ impl Floor {
         *self.widths.entry(fit.number).or_insert_with(|| fit.request.width_on(state.layout(), &self.usable))
     }
 
+    /// What would keep a job from running during a span even if the nodes were idle.
+    pub fn hindrance(&mut self, state: &State, fit: &Fit, span: Span) -> Option<Reason> {
+        let Some(bars) = fit.pass.bars(span) else { return Some(Reason::Reservation) };
+        if bars.is_empty() {
+            return self.width(state, fit).is_none().then_some(Reason::ReqNodeNotAvail);
+        }
+        let (layout, request, usable) = (state.layout(), &fit.request, &self.usable);
+        let key = (fit.number, bars.others.iter().map(|other| other.name.clone()).collect());
+        let fits = *self.beside.entry(key).or_insert_with(|| {
+            let nodes = request.scope().nodes(layout).filter(|node| usable.contains(node.place()));
+            let offer = |node: NodeIndex| {
+                let mut room = layout.capacity(node).to_vec();
+                bars.limit(layout, node, &mut room);
+                request.offer(layout, node, &room).filter(|_| usable.contains(node.place()))
+            };
+            request.select(layout, nodes, offer).is_some()
+        });
+        (!fits).then_some(Reason::ReqNodeNotAvail)
+    }
+
     /// The nodes that may have room for a request.
     pub fn open_to(&self, request: &Request) -> &FixedBitSet {
         if request.oversubscribes() { &self.usable } else { &self.open }
@@ -92,49 +117,10 @@ impl Floor {
 }
 
 fn add_held_nodes(job: &Job, nodes: &mut Vec<NodeIndex>) {
+    nodes.extend(job.allocation().into_iter().flat_map(|given| &given.fenced));
     match (&job.run, &job.end) {
         (Some(run), None) => nodes.extend(run.allocation.shares.iter().map(|share| share.node)),
         (Some(run), Some(_)) => nodes.extend(&run.occupied),
         (None, _) => {}
-    }
-}
-
-/// The sets of licenses that would do for a request and are free now.
-pub(crate) fn free_licenses<'a>(state: &State, request: &'a Request) -> impl Iterator<Item = &'a Vec<Licenses>> {
-    request.license_options().iter().filter(|option| {
-        option.iter().all(|wanted| {
-            let known = state.config().licenses.iter().find(|known| known.name == wanted.name);
-            wanted.count <= known.map_or(0, |known| known.count).saturating_sub(state.licenses_in_use(&wanted.name))
-        })
-    })
-}
-
-/// One try at starting a job now.
-pub(crate) struct Attempt<'a> {
-    state: &'a State,
-    /// What the job must leave alone for as long as it may run.
-    plan: Option<(&'a Plan, Span)>,
-    /// The nodes that were looked at.
-    pub work: Cell<u64>,
-}
-
-impl<'a> Attempt<'a> {
-    pub fn new(state: &'a State, plan: Option<(&'a Plan, Span)>) -> Attempt<'a> {
-        Attempt { state, plan, work: Cell::new(1) }
-    }
-
-    pub fn place(&self, ticket: &Ticket, open: &FixedBitSet, licenses: &[Licenses]) -> Option<Allocation> {
-        ticket.fit.request.place(self.state.layout(), self, open, ticket.class.uid, licenses)
-    }
-}
-
-impl Nodes for Attempt<'_> {
-    fn get(&self, node: NodeIndex) -> Option<(&Node, &Usage)> {
-        Some((self.state.node(node)?, self.state.usage().get(node.place())?))
-    }
-
-    fn allowance(&self, node: NodeIndex, room: &mut Vec<Amount>) -> bool {
-        self.work.set(self.work.get() + 1);
-        self.plan.inspect(|(plan, span)| plan.timeline(node).room(*span, room)).is_some()
     }
 }

@@ -3,16 +3,18 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Bound::{Excluded, Unbounded};
+use std::sync::Arc;
 
-use drover_cluster::{Decision, State};
-use drover_model::Text;
+use drover_cluster::Decision;
 use drover_model::allocation::Allocation;
 use drover_model::reason::Reason;
+use drover_model::{JobId, Text};
 use fixedbitset::FixedBitSet;
 
 use crate::Scheduler;
-use crate::floor::{Attempt, free_licenses};
+use crate::attempt::{Attempt, free_licenses};
 use crate::line::{Ticket, Turn};
+use crate::timeline::Span;
 
 /// After so many classes that wait for licenses or for nodes of their own choice, the rest is left to the plan.
 const MOST_PASSED: usize = 256;
@@ -35,10 +37,10 @@ impl Scheduler {
         self.outlook.first_in_line.clear();
         while let Some(Reverse(turn)) = turns.pop() {
             // A job that has started in one partition is gone from the others.
-            if let Some(ticket) = self.line.all.get(&turn).cloned() {
+            if let Some(ticket) = self.ticket_at(decision, turn) {
                 if !self.explain(decision, &ticket) {
                     self.line.park(turn);
-                } else if let Some(allocation) = self.find_room(decision, &ticket, &spoken) {
+                } else if let Some(allocation) = self.find_room(decision, turn.place.job, &ticket, &spoken) {
                     if decision.start(turn.place.job, allocation, ticket.time_limit).is_some() {
                         self.backfill.started(turn.place.job);
                         self.follow(decision);
@@ -62,54 +64,97 @@ impl Scheduler {
         self.outlook.first_in_line.sort_unstable();
     }
 
-    fn find_room(&mut self, state: &State, ticket: &Ticket, spoken: &Spoken) -> Option<Allocation> {
-        let (key, request) = ((ticket.fit.number, ticket.class.uid), &ticket.fit.request);
+    /// A turn's ticket, held to `--switches` for as long as its job is to wait for that.
+    pub(crate) fn ticket_at(&mut self, decision: &Decision, turn: Turn) -> Option<Arc<Ticket>> {
+        let ticket = self.line.all.get(&turn)?.clone();
+        let Some(fit) = ticket.fit.within_switches.clone() else { return Some(ticket) };
+        let (most, asked) =
+            (decision.config().scheduling.max_switch_wait, ticket.class.demand.shape.switches?.max_wait);
+        let until = decision.job(turn.place.job)?.eligible_at? + asked.map_or(most, |asked| asked.min(most));
+        if until <= decision.now() || self.floor.width(decision, &fit).is_none() {
+            return Some(ticket);
+        }
+        self.wake_at(until);
+        let mut strict = Ticket::clone(&ticket);
+        strict.fit = fit;
+        Some(Arc::new(strict))
+    }
+
+    /// Preempts where that helps.
+    fn find_room(
+        &mut self,
+        decision: &mut Decision,
+        job: JobId,
+        ticket: &Ticket,
+        spoken: &Spoken,
+    ) -> Option<Allocation> {
+        let (fit, settings) = (&ticket.fit, &decision.config().scheduling);
+        let preempts = settings.preemption.rule.is_some();
+        let is_plain = fit.pass.is_open() && !preempts && settings.mcs.source.is_none();
+        let key = (fit.number, ticket.class.uid, (!is_plain).then(|| ticket.class.demand.clone()));
         if self.stuck.get(&key).is_some_and(|kept_from| kept_from.is_subset(&spoken.nodes)) {
             return None;
         }
+        let span = Span::of_run(decision.now(), ticket.time_limit);
         let licenses =
-            free_licenses(state, request).find(|set| set.iter().all(|it| !spoken.licenses.contains(&it.name)))?;
-        let mut open = self.floor.open_to(request).clone();
-        open.difference_with(&spoken.nodes);
-        let allocation = Attempt::new(state, None).place(ticket, &open, licenses);
-        if allocation.is_none() {
-            self.stuck.insert(key, spoken.nodes.clone());
+            free_licenses(decision, fit, span).find(|set| set.iter().all(|it| !spoken.licenses.contains(&it.name)))?;
+        let unspoken = |nodes: &FixedBitSet| {
+            let mut nodes = nodes.clone();
+            nodes.difference_with(&spoken.nodes);
+            nodes
+        };
+        loop {
+            let open = unspoken(self.floor.open_to(&fit.request));
+            if let Some(allocation) = Attempt::new(decision, job, ticket, span)?.place(&open, licenses) {
+                return Some(allocation);
+            }
+            if !preempts || !self.make_room(decision, job, ticket, &unspoken(&self.floor.usable)) {
+                self.stuck.insert(key, spoken.nodes.clone());
+                return None;
+            }
         }
-        allocation
     }
 
     /// Keeps what a job waits for from those behind it, and says whether that is all of its partition.
-    fn wait(&mut self, state: &State, turn: Turn, ticket: &Ticket, spoken: &mut Spoken) -> bool {
-        let request = &ticket.fit.request;
+    fn wait(&mut self, state: &Decision, turn: Turn, ticket: &Ticket, spoken: &mut Spoken) -> bool {
+        let (request, members) = (&ticket.fit.request, ticket.fit.request.scope().members());
         spoken.licenses.extend(request.license_options().iter().flatten().map(|licenses| licenses.name.clone()));
-        if free_licenses(state, request).next().is_none() {
+        if free_licenses(state, &ticket.fit, Span::of_run(state.now(), ticket.time_limit)).next().is_none() {
+            // Later jobs may use its nodes meanwhile, if the plan shows that they will be gone in time.
+            if state.config().scheduling.backfill {
+                spoken.nodes.union_with(members);
+            }
             return false;
         }
-        let Some(members) = state.layout().members(request.partition()) else { return true };
         let listed = request.scope().listed();
         let needs_only_listed = self.floor.width(state, &ticket.fit).is_some_and(|width| width <= listed.len());
-        let awaited =
-            if needs_only_listed { listed.iter().map(|node| node.place()).collect() } else { members.clone() };
+        let around = listed.iter().chain(listed.iter().flat_map(|&node| request.needs_idle(node)));
+        let awaited = if needs_only_listed { around.map(|node| node.place()).collect() } else { members.clone() };
         self.outlook.first_in_line.extend((!awaited.is_subset(&spoken.awaited)).then_some(turn.place.job));
         spoken.awaited.union_with(&awaited);
         // The plan may have it spread over other nodes too, and knows best what may still start there.
         let may_spread = state.config().scheduling.backfill && !request.scope().is_confined();
         spoken.nodes.union_with(if may_spread { members } else { &awaited });
-        !needs_only_listed
+        !needs_only_listed && ticket.fit.pass.bound_to().is_none()
     }
 
-    /// Brings the reason of a ticket's class up to date, and says whether the nodes that take jobs could hold it.
-    pub(crate) fn explain(&mut self, state: &State, ticket: &Ticket) -> bool {
-        let possible = self.floor.width(state, &ticket.fit).is_some();
-        let mut others =
-            || self.line.tickets_of(&ticket.class).iter().any(|it| self.floor.width(state, &it.fit).is_some());
-        if !possible && !others() {
-            self.outlook.reasons.insert(ticket.class.clone(), Reason::ReqNodeNotAvail);
-        } else if free_licenses(state, &ticket.fit.request).next().is_none() {
+    /// Brings the reason of a ticket's class up to date, and says whether it could start if the nodes were idle.
+    pub(crate) fn explain(&mut self, state: &Decision, ticket: &Ticket) -> bool {
+        let span = |ticket: &Ticket| Span::of_run(state.now(), ticket.shortest_limit());
+        let hindrance = self.floor.hindrance(state, &ticket.fit, span(ticket));
+        let mut others = || {
+            self.line
+                .tickets_of(&ticket.class)
+                .iter()
+                .any(|it| self.floor.hindrance(state, &it.fit, span(it)).is_none())
+        };
+        if let Some(reason) = hindrance.filter(|_| !others()) {
+            self.outlook.reasons.insert(ticket.class.clone(), reason);
+        } else if free_licenses(state, &ticket.fit, span(ticket)).next().is_none() {
             self.outlook.reasons.insert(ticket.class.clone(), Reason::Licenses);
         } else if self.outlook.reasons.contains_key(&ticket.class) {
             self.outlook.reasons.remove(&ticket.class);
         }
-        possible
+        hindrance.is_none()
     }
 }

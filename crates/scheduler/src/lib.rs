@@ -4,21 +4,26 @@
 //! starts jobs in strict order of priority, and then does a bounded slice of planning. A job passes another only
 //! through the plan, which proves that it delays nobody.
 
+mod attempt;
 mod backfill;
 mod estimate;
 mod floor;
 mod front;
 mod habits;
 mod line;
+mod pass;
 mod plan;
 mod pool;
+mod preempt;
 mod search;
 mod timeline;
+mod turns;
 
 use std::sync::Arc;
 
 use drover_cluster::{Decision, Outlook, Revisions, State};
-use drover_model::{Timestamp, Uid};
+use drover_model::spec::Demand;
+use drover_model::{Shared, Timestamp, Uid};
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
@@ -33,9 +38,13 @@ pub struct Scheduler {
     seen: Option<Revisions>,
     line: Line,
     floor: Floor,
-    /// The requests that found no room, by number and user, with the nodes that they were kept from. It holds until something
-    /// is freed.
-    stuck: FxHashMap<(usize, Uid), FixedBitSet>,
+    /// The requests that found no room, with the nodes that they were kept from: by number and user, and by the whole
+    /// demand where more than its shape matters. It holds until something is freed.
+    stuck: FxHashMap<(usize, Uid, Option<Shared<Demand>>), FixedBitSet>,
+    /// When time alone may let a job start or go on: a time slice, an exempt time or a wait for switches ends.
+    wake: Option<Timestamp>,
+    /// The number of the present time slice.
+    slice: Option<i64>,
     backfill: Backfill,
     outlook: Outlook,
 }
@@ -54,20 +63,36 @@ impl Scheduler {
 
     pub fn run(&mut self, decision: &mut Decision) {
         let changed = self.seen != Some(decision.revisions());
-        if changed || self.line.is_out_of_order(decision.now()) {
+        let woken = self.wake.take_if(|wake| *wake <= decision.now()).is_some();
+        if woken {
+            self.stuck.clear();
+            self.line.unpark();
+            self.backfill.stale = true;
+        }
+        let in_order = woken || changed || self.line.is_out_of_order(decision.now());
+        if in_order {
             self.catch_up(decision, decision.now());
             self.start_in_order(decision);
+            self.resume_waiting(decision);
         } else if self.next_due().is_none_or(|due| due > decision.now()) {
             return;
         }
+        let before = decision.revisions();
         self.plan_some(decision);
+        if in_order || before != decision.revisions() {
+            self.take_turns(decision);
+        }
         self.seen = Some(decision.revisions());
         decision.set_outlook(Arc::new(self.outlook.clone()));
     }
 
     /// When to run again even if nothing happens. A time that has come means that a plan is half made.
     pub fn next_due(&self) -> Option<Timestamp> {
-        self.backfill.due
+        self.backfill.due.into_iter().chain(self.wake).min()
+    }
+
+    fn wake_at(&mut self, time: Timestamp) {
+        self.wake = Some(self.wake.map_or(time, |wake| wake.min(time)));
     }
 
     fn catch_up(&mut self, state: &State, now: Timestamp) {

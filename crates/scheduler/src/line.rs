@@ -7,13 +7,16 @@ use std::sync::Arc;
 use drover_cluster::{Class, Merit, Outlook, Place, Queue, State, obstacle, time_limit_in};
 use drover_model::config::BackfillPolicy;
 use drover_model::job::Job;
-use drover_model::partition::Partition;
 use drover_model::reason::Reason;
+use drover_model::reservation::{Flag, Reservation};
 use drover_model::shape::{Needs, Shape};
-use drover_model::{Code, Refusal, Seconds, TimeLimit, Timestamp};
+use drover_model::spec::{Demand, Owner};
+use drover_model::{Code, Refusal, Seconds, Shared, Text, TimeLimit, Timestamp};
 use drover_placement::Request;
 use imbl::{OrdSet, ordmap, ordset};
 use rustc_hash::FxHashMap;
+
+use crate::pass::{Entry, Pass};
 
 use crate::habits::Habits;
 
@@ -24,14 +27,22 @@ const OVERDUE: Seconds = Seconds(2 * 24 * 60 * 60);
 /// The shapes that are remembered beyond those of waiting jobs.
 const SPARE_SHAPES: usize = 4096;
 
-/// One shape in one partition.
+/// The reservation that a job would run in, if any, and how.
+type Way = Option<(Shared<Reservation>, Entry)>;
+type Fits = FxHashMap<Shape, Result<Arc<Fit>, Refusal>>;
+
+/// One shape in one partition and reservation.
 pub(crate) struct Fit {
     pub number: usize,
     pub request: Request,
+    pub pass: Arc<Pass>,
     needs: Needs,
+    /// Stands in for it while a job waits for `--switches`.
+    pub within_switches: Option<Arc<Fit>>,
 }
 
 /// One class in one partition.
+#[derive(Clone)]
 pub(crate) struct Ticket {
     pub class: Class,
     pub fit: Arc<Fit>,
@@ -48,6 +59,8 @@ pub(crate) struct Ticket {
 /// One record in one partition. The least goes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Turn {
+    /// Jobs in a reservation go first: what is theirs is no other job's.
+    unreserved: bool,
     tier: Reverse<u16>,
     rank: Reverse<i128>,
     pub place: Place,
@@ -68,8 +81,8 @@ pub(crate) struct Line {
     epoch: Timestamp,
     /// Since when some job no longer gains by waiting, where age has a weight.
     ripe_at: Option<Timestamp>,
-    /// By the partition's place in the state's list.
-    fits: Vec<FxHashMap<Shape, Result<Arc<Fit>, Refusal>>>,
+    /// By the partition's place in the state's list, and the reservation.
+    fits: FxHashMap<(usize, Option<(Text, Entry)>), Fits>,
     shapes: usize,
     tickets: FxHashMap<Class, Vec<Arc<Ticket>>>,
     pub all: BTreeMap<Turn, Arc<Ticket>>,
@@ -104,7 +117,8 @@ impl Line {
         for change in seen.diff(state.queue()) {
             match change {
                 ordmap::DiffItem::Add(class, places) => {
-                    let tickets = self.tickets_for(state, class).unwrap_or_else(|(reason, _)| {
+                    let Some(first) = places.get_min().and_then(|place| state.job(place.job)) else { continue };
+                    let tickets = self.tickets_for(state, class, &first.owner).unwrap_or_else(|(reason, _)| {
                         outlook.reasons.insert(class.clone(), reason);
                         places.iter().for_each(|place| _ = outlook.plans.remove(&place.job));
                         Vec::new()
@@ -159,20 +173,31 @@ impl Line {
         }
     }
 
-    /// One for each partition where the class could start, or else what keeps it from the first.
-    pub fn tickets_for(&mut self, state: &State, class: &Class) -> Result<Vec<Arc<Ticket>>, (Reason, Refusal)> {
+    /// One for each partition and reservation where the class could start, or else what keeps it from the first.
+    pub fn tickets_for(
+        &mut self,
+        state: &State,
+        class: &Class,
+        owner: &Owner,
+    ) -> Result<Vec<Arc<Ticket>>, (Reason, Refusal)> {
         let (mut tickets, mut hindrance) = (Vec::new(), None);
-        for (preference, name) in class.demand.partitions.iter().enumerate() {
+        for name in &class.demand.partitions {
             let Some(place) = state.partitions().iter().position(|partition| partition.name == *name) else { continue };
-            match self.ticket(state, class, place, preference) {
-                Ok(ticket) => tickets.push(Arc::new(ticket)),
-                Err(why) => hindrance = hindrance.or(Some(why)),
+            for entry in entries(state, &class.demand, owner, name) {
+                match self.ticket(state, class, place, entry, tickets.len()) {
+                    Ok(ticket) => tickets.push(Arc::new(ticket)),
+                    Err(why) => hindrance = hindrance.or(Some(why)),
+                }
             }
         }
-        if tickets.is_empty() {
-            return Err(hindrance.unwrap_or((Reason::PartitionConfig, Code::UnknownPartition.into())));
+        match hindrance {
+            _ if !tickets.is_empty() => Ok(tickets),
+            Some(why) => Err(why),
+            None if class.demand.reservations.is_empty() => {
+                Err((Reason::PartitionConfig, Code::UnknownPartition.into()))
+            }
+            None => Err((Reason::Reservation, Code::BadReservation.into())),
         }
-        Ok(tickets)
     }
 
     fn ticket(
@@ -180,13 +205,15 @@ impl Line {
         state: &State,
         class: &Class,
         place: usize,
+        entry: Way,
         preference: usize,
     ) -> Result<Ticket, (Reason, Refusal)> {
-        let (demand, partition) = (&class.demand, &state.partitions()[place]);
-        let fit = self.fit(state, &demand.shape, place, partition).map_err(|refusal| match refusal.code {
+        let (demand, partition, reserved) = (&class.demand, &state.partitions()[place], entry.is_some());
+        let fit = self.fit(state, &demand.shape, place, entry).map_err(|refusal| match refusal.code {
             Code::BadMemory => (Reason::MaxMemPerLimit, refusal),
             Code::BadLicense => (Reason::Licenses, refusal),
             Code::BadFeature => (Reason::BadConstraints, refusal),
+            _ if reserved => (Reason::Reservation, refusal),
             _ => (Reason::PartitionConfig, refusal),
         })?;
         if let Some((reason, why)) = obstacle(demand, &fit.needs, partition) {
@@ -212,16 +239,33 @@ impl Line {
         })
     }
 
-    fn fit(&mut self, state: &State, shape: &Shape, place: usize, partition: &Partition) -> Result<Arc<Fit>, Refusal> {
-        self.fits.resize_with(state.partitions().len(), FxHashMap::default);
-        if let Some(known) = self.fits[place].get(shape) {
+    fn fit(&mut self, state: &State, shape: &Shape, place: usize, entry: Way) -> Result<Arc<Fit>, Refusal> {
+        let fits = self
+            .fits
+            .entry((place, entry.as_ref().map(|(reservation, entry)| (reservation.name.clone(), *entry))))
+            .or_default();
+        if let Some(known) = fits.get(shape) {
             return known.clone();
         }
+        // The second number is for the stricter twin.
+        let number = 2 * self.shapes;
         self.shapes += 1;
+        let (whole, pass) = (&state.partitions()[place], Arc::new(Pass::new(state, entry)));
+        let narrowed = pass.bound_to().filter(|own| own.confines()).map(|own| state.narrowed(whole, own));
+        let partition = narrowed.as_ref().unwrap_or(whole);
         let fit = state.layout().needs(shape, partition).and_then(|needs| {
-            Ok(Arc::new(Fit { number: self.shapes, request: state.layout().request(shape, partition)?, needs }))
+            let request = state.layout().request(shape, partition)?;
+            let twin = |request| Fit {
+                number: number + 1,
+                request,
+                pass: pass.clone(),
+                needs: needs.clone(),
+                within_switches: None,
+            };
+            let within_switches = request.within_switches().map(twin).map(Arc::new);
+            Ok(Arc::new(Fit { number, request, pass, needs, within_switches }))
         });
-        self.fits[place].insert(shape.clone(), fit.clone());
+        fits.insert(shape.clone(), fit.clone());
         fit
     }
 
@@ -263,6 +307,30 @@ impl Ticket {
             Some(_) if place.since + OVERDUE <= epoch => favour() + 1,
             Some(burden) => favour() - i128::from(burden),
         });
-        Turn { tier: Reverse(self.tier), rank, place, preference: self.preference, partition: self.partition }
+        Turn {
+            unreserved: self.fit.pass.bound_to().is_none(),
+            tier: Reverse(self.tier),
+            rank,
+            place,
+            preference: self.preference,
+            partition: self.partition,
+        }
     }
+}
+
+/// The ways in which a job may run in a partition, the preferred first.
+fn entries(state: &State, demand: &Demand, owner: &Owner, partition: &Text) -> Vec<Way> {
+    let mut ways = Vec::new();
+    for reservation in demand.reservations.iter().filter_map(|name| state.reservation(name).ok()) {
+        if state.may_use(reservation, owner, demand, partition) {
+            ways.push(Some((reservation.clone(), Entry::Named)));
+            ways.extend(reservation.has(Flag::Flex).then(|| Some((reservation.clone(), Entry::Roaming))));
+        }
+    }
+    if demand.reservations.is_empty() {
+        let magnets = state.reservations().iter().filter(|it| it.has(Flag::Magnetic) && it.active_at.is_some());
+        let magnets = magnets.filter(|it| it.admits(owner, demand, partition));
+        ways.extend(magnets.map(|it| Some((it.clone(), Entry::Drawn))).chain([None]));
+    }
+    ways
 }

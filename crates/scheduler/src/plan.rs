@@ -50,7 +50,9 @@ struct Agenda {
 struct Booking {
     turn: Turn,
     span: Span,
+    /// The job's own, then those that it fences.
     nodes: Range<usize>,
+    own: usize,
     /// The row of licenses, then a row for each node.
     costs: usize,
 }
@@ -68,9 +70,14 @@ impl Plan {
         let layout = state.layout();
         let timelines = (0..layout.size() as u32).map(|node| Timeline::new(layout.capacity(NodeIndex(node))));
         let licenses: Vec<Amount> = state.config().licenses.iter().map(|licenses| licenses.count.into()).collect();
+        let mut loads = vec![Load::new(now); layout.size()];
+        for reservation in state.reservations().iter().filter(|it| it.active_at.is_some()) {
+            let whole = reservation.nodes.iter().filter(|node| node.1.is_none());
+            whole.for_each(|(node, _)| loads[node.place()] = Load::new(reservation.end().seconds()));
+        }
         Plan {
             agendas: timelines.map(|timeline| Agenda { timeline, ..Agenda::default() }).collect(),
-            loads: vec![Load::new(now); layout.size()],
+            loads,
             licenses: Timeline::new(&licenses),
             work: layout.size() as u64,
             ..Plan::default()
@@ -81,13 +88,24 @@ impl Plan {
         &self.agendas[node.place()].timeline
     }
 
+    /// Fills in what is left of a node throughout a span.
+    pub fn room(&self, layout: &Layout, node: NodeIndex, span: Span, room: &mut Vec<Amount>) {
+        self.timeline(node).room(span, room);
+        layout.without_divided_gpus(node, room);
+    }
+
+    /// Whether a job that comes before a turn is booked on a node before a time.
+    pub fn is_promised(&self, node: NodeIndex, before: Turn, until: Time) -> bool {
+        self.agendas[node.place()].booked.range(..(until, 0)).any(|&(_, number)| self.bookings[number].turn < before)
+    }
+
     /// Brings the plan up to date with the jobs that hold a node, and says whether that left more room.
     pub fn read_node(&mut self, state: &State, node: NodeIndex, now: Time) -> bool {
         let layout = state.layout();
         let agenda = &mut self.agendas[node.place()];
         let mut before = std::mem::take(&mut agenda.running).into_iter().peekable();
         let mut gone = Vec::new();
-        for job in state.jobs_on(node) {
+        for job in state.jobs_on(node).chain(state.fenced_by(node)) {
             self.work += 2;
             gone.extend(std::iter::from_fn(|| before.next_if(|held| held.0 < job.id)));
             let Some((end, cost)) = holding(state, job, node, now) else { continue };
@@ -100,7 +118,8 @@ impl Plan {
         }
         gone.extend(before);
         gone.iter().for_each(|(_, end, cost)| agenda.timeline.give_back(Span::until(*end), cost));
-        self.loads[node.place()].idle_from = agenda.timeline.idle_from().max(now);
+        self.loads[node.place()].idle_from =
+            agenda.timeline.idle_from().max(now).max(self.loads[node.place()].not_before);
         if !state.config().licenses.is_empty() {
             let jobs = gone.iter().chain(&agenda.running).map(|held| held.0).collect::<Vec<_>>();
             jobs.into_iter().for_each(|id| self.read_licenses(state, id, now));
@@ -124,8 +143,9 @@ impl Plan {
 
     pub fn book(&mut self, layout: &Layout, turn: Turn, request: &Request, slot: &Slot) {
         let number = self.bookings.len();
-        let nodes = self.nodes.len()..self.nodes.len() + slot.portions.len();
-        self.bookings.push(Booking { turn, span: slot.span, nodes, costs: self.costs.len() });
+        let (own, fenced) = (slot.portions.len(), request.fence(slot.portions.iter().map(|portion| portion.node)));
+        let nodes = self.nodes.len()..self.nodes.len() + own + fenced.len();
+        self.bookings.push(Booking { turn, span: slot.span, nodes, own, costs: self.costs.len() });
         self.costs.extend(&slot.licenses);
         let (mut room, mut cost) = (Vec::new(), Vec::new());
         for portion in &slot.portions {
@@ -135,6 +155,8 @@ impl Plan {
             self.nodes.push(portion.node);
             self.costs.extend(&cost);
         }
+        fenced.iter().for_each(|&node| self.costs.extend(layout.capacity(node)));
+        self.nodes.extend(fenced);
         self.enter(number, true);
         self.firsts.entry(turn.place.job).or_insert(number);
     }
@@ -161,7 +183,7 @@ impl Plan {
     /// For which turn a record's first booking was made, when it starts, and where.
     pub fn booking(&self, job: JobId) -> Option<(Turn, Time, &[NodeIndex])> {
         let booking = &self.bookings[*self.firsts.get(&job)?];
-        Some((booking.turn, booking.span.start, &self.nodes[booking.nodes.clone()]))
+        Some((booking.turn, booking.span.start, &self.nodes[booking.nodes.clone()][..booking.own]))
     }
 
     /// The jobs that are booked on a node, the soonest first.
@@ -196,15 +218,18 @@ impl Plan {
 fn holding(state: &State, job: &Job, node: NodeIndex, now: Time) -> Option<(Time, Vec<Amount>)> {
     let (layout, allocation) = (state.layout(), job.allocation()?);
     let partition = state.partition(&allocation.partition).map(|partition| &**partition);
-    let suspended = job.run.as_ref()?.suspended_at.is_some();
-    Some((expected_end(job, now), layout.cost(layout.share_on(allocation, node)?, partition, suspended)))
+    // A job that will go on by itself wants its CPUs back.
+    let suspended = job.run.as_ref().is_some_and(|run| run.suspended_at.is_some() && run.awaits.is_none());
+    let cost = layout.share_on(allocation, node).map(|share| layout.cost(share, partition, suspended));
+    Some((expected_end(job, now), cost.unwrap_or_else(|| layout.capacity(node).to_vec())))
 }
 
 /// A job that is past its end is expected to be gone in a moment.
 fn expected_end(job: &Job, now: Time) -> Time {
     let end = job.run.as_ref().filter(|_| job.end.is_none()).map(|run| {
         let paused = run.suspended_at.map_or(0, |since| now - since.seconds()) + run.suspended_for.0 as Time;
-        run.started_at.seconds() + length(job.time_limit) + paused
+        let expiry = run.started_at.seconds() + length(job.time_limit) + paused;
+        run.preempted.map_or(expiry, |notice| expiry.min(notice.until.seconds()))
     });
     end.unwrap_or(now).max(now + 1)
 }

@@ -21,11 +21,13 @@ pub(crate) struct Load {
     pub idle_from: Time,
     /// If its bookings left no gaps: the guess for jobs that fit beside or between others.
     level: Time,
+    /// It is of no use before this, to most jobs.
+    pub not_before: Time,
 }
 
 impl Load {
     pub fn new(now: Time) -> Load {
-        Load { idle_from: now, level: now }
+        Load { idle_from: now, level: now, not_before: now }
     }
 
     pub fn add(&mut self, span: Span, cost: &[Amount], capacity: &[Amount]) {

@@ -2,17 +2,21 @@
 
 use drover_cluster::State;
 use drover_model::NodeIndex;
+use drover_model::reservation::Reservation;
 use drover_placement::Amount;
 
 use crate::floor::Floor;
 use crate::line::Ticket;
+use crate::pass::Pass;
 use crate::plan::{Plan, Slot, license_row};
-use crate::timeline::{Span, Time, length};
+use crate::timeline::{NEVER, Span, Time, length};
 
 /// The nodes that are looked at, by each guess, beyond those that the job needs.
 const SPARE_NODES: usize = 3;
 /// So many times are tried one by one. After that the search leaps, and may find a later start than the earliest.
 const PATIENCE: usize = 16;
+/// Reservations that repeat offer new times for ever, so the search gives up after so many.
+const MOST_TRIES: usize = 256;
 /// Reading this many steps of a timeline costs about as much as looking at a node.
 const STEPS_PER_WORK: usize = 16;
 
@@ -24,16 +28,19 @@ struct Candidate {
 }
 
 impl Plan {
-    /// `None` only if the nodes that take jobs cannot hold the job.
+    /// `None` only if the nodes that take jobs cannot hold the job, reservations never let it run, or it runs on reserved cores.
     pub fn search(&mut self, state: &State, floor: &mut Floor, ticket: &Ticket, from: Time) -> Option<Slot> {
         let (layout, request) = (state.layout(), &ticket.fit.request);
         let length = length(ticket.time_limit);
         let key = (ticket.fit.number, length);
         let from = self.cursors.get(&key).map_or(from, |&cursor| cursor.max(from));
+        if from >= NEVER || ticket.fit.pass.is_among_cores() {
+            return None;
+        }
         let mut count = floor.width(state, &ticket.fit)? + SPARE_NODES;
         loop {
             let pool = self.pools.of(layout, &floor.usable, &ticket.fit);
-            let sample = pool.sample(&self.loads, count);
+            let sample = if request.needs_neighbours() { None } else { pool.sample(&self.loads, count) };
             let is_whole = sample.is_none();
             let mut nodes = sample.unwrap_or_else(|| pool.nodes.clone());
             nodes.extend(request.required_nodes());
@@ -43,11 +50,14 @@ impl Plan {
             let mut candidates: Vec<Candidate> = nodes.into_iter().map(candidate).collect();
             let slot = self.search_among(state, ticket, &mut candidates, Span::new(from, length));
             if is_whole {
-                self.cursors.extend(slot.as_ref().map(|slot| (key, slot.span.start)));
+                self.cursors.insert(key, slot.as_ref().map_or(NEVER, |slot| slot.span.start));
                 return slot;
             }
             if slot.is_some() {
-                candidates.iter().for_each(|it| self.loads[it.node.place()].disappoint(it.not_before));
+                candidates
+                    .iter()
+                    .filter(|it| it.not_before < NEVER)
+                    .for_each(|it| self.loads[it.node.place()].disappoint(it.not_before));
                 return slot;
             }
             count *= 4;
@@ -64,34 +74,60 @@ impl Plan {
         let (layout, request) = (state.layout(), &ticket.fit.request);
         let licenses: Vec<_> = request.license_options().iter().map(|set| license_row(state, set)).collect();
         let (mut start, length) = (first.start, first.end - first.start);
-        let mut room = Vec::new();
-        for failures in 0usize.. {
+        let (mut room, pass) = (Vec::new(), &ticket.fit.pass);
+        for failures in 0..if pass.is_open() { usize::MAX } else { MOST_TRIES } {
             let option;
             (start, option) =
-                self.first_chance(candidates, request.least_nodes() as usize, &licenses, start, length)?;
+                self.first_chance(candidates, pass, request.least_nodes() as usize, &licenses, start, length)?;
             let span = Span::new(start, length);
             let ready = candidates.iter().filter(|it| it.not_before <= start).map(|it| it.node);
-            let portions = request.select(layout, ready, |node| {
-                self.timeline(node).room(span, &mut room);
-                request.offer(layout, node, &room)
+            let bars = pass.bars(span);
+            let unreserved =
+                bars.as_ref().is_some_and(|bars| self.leaves_licenses(state, &bars.others, &licenses[option], span));
+            let portions = bars.filter(|_| unreserved).and_then(|bars| {
+                request.select(layout, ready, |node| {
+                    let mut read = |node| {
+                        self.room(layout, node, span, &mut room);
+                        bars.limit(layout, node, &mut room);
+                        room == layout.capacity(node)
+                    };
+                    request.needs_idle(node).iter().all(|&other| read(other)).then(|| read(node))?;
+                    request.offer(layout, node, &room)
+                })
             });
             self.work += candidates.len() as u64;
             if let Some(portions) = portions {
                 return Some(Slot { span, portions, licenses: licenses[option].clone() });
             }
             let timelines = || candidates.iter().map(|it| self.timeline(it.node));
-            let next = timelines().filter_map(|timeline| timeline.changes_after(start).first().copied()).min()?;
+            let fenced = candidates.iter().flat_map(|it| request.needs_idle(it.node)).map(|&node| self.timeline(node));
+            let awaited = timelines().chain(fenced).chain((!unreserved).then_some(&self.licenses));
+            let changes = awaited.filter_map(|timeline| timeline.changes_after(start).first().copied());
+            let next = changes.chain(pass.next_end(start)).min()?;
             let last = timelines().map(|timeline| timeline.idle_from()).max()?;
-            let leap = (last - start) / (2 * PATIENCE).saturating_sub(failures).max(1) as Time;
+            let leap = (last.max(start) - start) / (2 * PATIENCE).saturating_sub(failures).max(1) as Time;
             start = if failures < PATIENCE { next } else { next.max(start + leap) };
         }
         None
+    }
+
+    /// Whether a row of licenses is left beside those that some reservations have.
+    fn leaves_licenses(&self, state: &State, reservations: &[&Reservation], wanted: &[Amount], span: Span) -> bool {
+        let mut room = Vec::new();
+        if !reservations.is_empty() {
+            self.licenses.room(span, &mut room);
+        }
+        room.iter().zip(wanted).zip(&state.config().licenses).all(|((left, wanted), known)| {
+            let spare = reservations.iter().map(|it| Amount::from(state.spare_licenses(it, &known.name)));
+            *wanted == 0 || left - spare.sum::<Amount>() >= *wanted
+        })
     }
 
     /// The first time from `start` on at which enough nodes pass the quick test, and which licenses are free then.
     fn first_chance(
         &mut self,
         candidates: &mut [Candidate],
+        pass: &Pass,
         nodes: usize,
         licenses: &[Vec<Amount>],
         mut start: Time,
@@ -100,13 +136,22 @@ impl Plan {
         let mut times = Vec::with_capacity(candidates.len());
         loop {
             for candidate in candidates.iter_mut().filter(|it| it.not_before < start) {
-                let steps;
-                (candidate.not_before, steps) = self.timeline(candidate.node).earliest(start, length, &candidate.floor);
-                self.work += 1 + (steps / STEPS_PER_WORK) as u64;
+                let mut from = start;
+                while candidate.not_before < from {
+                    let steps;
+                    (candidate.not_before, steps) =
+                        self.timeline(candidate.node).earliest(from, length, &candidate.floor);
+                    self.work += 1 + (steps / STEPS_PER_WORK) as u64;
+                    if !pass.is_open() && candidate.not_before < NEVER {
+                        from = pass.next_chance(candidate.node, candidate.not_before, length);
+                    }
+                }
             }
             times.clear();
             times.extend(candidates.iter().map(|candidate| candidate.not_before));
-            let by_nodes = *(nodes <= times.len()).then(|| times.select_nth_unstable(nodes - 1).1)?;
+            let by_nodes = *(nodes <= times.len())
+                .then(|| times.select_nth_unstable(nodes - 1).1)
+                .filter(|time| **time < NEVER)?;
             let free_at = |row: &[Amount]| match row.iter().all(|&count| count == 0) {
                 true => by_nodes,
                 false => self.licenses.earliest(by_nodes, length, row).0,

@@ -1,6 +1,6 @@
 //! What is left of one node, or of the licenses, from now on: a row of amounts that changes in steps.
 
-use drover_model::TimeLimit;
+use drover_model::{TimeLimit, Timestamp};
 use drover_placement::{Amount, lower};
 
 /// Seconds since the Unix epoch.
@@ -8,6 +8,9 @@ pub(crate) type Time = i64;
 
 /// What a job without a time limit is planned for.
 const YEAR: Time = 365 * 24 * 60 * 60;
+
+/// Later than any plan reaches, and far from overflowing.
+pub(crate) const NEVER: Time = Time::MAX / 4000;
 
 pub(crate) fn length(limit: TimeLimit) -> Time {
     limit.seconds().map_or(YEAR, |seconds| (seconds.0 as Time).clamp(1, YEAR))
@@ -23,6 +26,11 @@ pub(crate) struct Span {
 impl Span {
     pub fn new(start: Time, length: Time) -> Span {
         Span { start, end: start + length }
+    }
+
+    /// The time that a job which starts now may take.
+    pub fn of_run(now: Timestamp, limit: TimeLimit) -> Span {
+        Span::new(now.seconds(), length(limit))
     }
 
     pub fn until(end: Time) -> Span {

@@ -80,6 +80,10 @@ impl Decision<'_> {
 
     /// `ending` is a node that clears the run without being told.
     pub(super) fn end_except_on(&mut self, id: JobId, end: End, ending: Option<NodeIndex>) {
+        let end = match self.job(id) {
+            Some(job) => super::preempt::with_notice(job, end),
+            None => end,
+        };
         let outcome = end.outcome;
         if self.job(id).and_then(|job| job.run.as_ref()).is_some_and(|run| run.suspended_at.is_some()) {
             self.change(id, Change::Resumed(end.at));

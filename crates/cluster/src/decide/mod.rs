@@ -7,7 +7,9 @@ mod lifecycle;
 mod mail;
 mod nodes;
 mod orders;
+mod preempt;
 mod reports;
+mod reservations;
 mod steps;
 mod submit;
 mod timers;
@@ -22,7 +24,7 @@ use drover_model::run::Instruction;
 use drover_model::{Code, IndexSet, JobId, NodeIndex, Refusal, Shared, Timestamp, Uid};
 
 pub use self::dependency::Past;
-use crate::{Change, Effect, Event, Outlook, State};
+use crate::{Change, Effect, Event, Outlook, Revisions, State};
 
 /// Reads as the [`State`], which it changes only by applying the events that it records.
 pub struct Decision<'a> {
@@ -31,6 +33,8 @@ pub struct Decision<'a> {
     decided: Decided,
     /// Jobs that have started or finished, whose dependents have not been looked at yet.
     news: VecDeque<Shared<Job>>,
+    /// As they were when the reservations' nodes were last looked at.
+    tended: Revisions,
 }
 
 #[derive(Debug, Default)]
@@ -48,7 +52,7 @@ impl Deref for Decision<'_> {
 
 impl<'a> Decision<'a> {
     pub fn new(state: &'a mut State, now: Timestamp) -> Decision<'a> {
-        Decision { state, now, decided: Decided::default(), news: VecDeque::new() }
+        Decision { tended: state.revisions(), state, now, decided: Decided::default(), news: VecDeque::new() }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -63,6 +67,7 @@ impl<'a> Decision<'a> {
     /// Does what time has made due, and follows starts and ends through to the jobs that depend on them.
     pub fn settle(&mut self) {
         self.ring_timers();
+        self.tend_reservations();
         while let Some(job) = self.news.pop_front() {
             self.tell_dependents(&job);
         }

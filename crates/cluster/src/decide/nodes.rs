@@ -180,7 +180,7 @@ impl Decision<'_> {
         self.compare_with_config(node);
     }
 
-    fn nodes_named(&self, list: &str) -> Result<Vec<Shared<Node>>, Refusal> {
+    pub(super) fn nodes_named(&self, list: &str) -> Result<Vec<Shared<Node>>, Refusal> {
         if list.eq_ignore_ascii_case("ALL") {
             return Ok(self.nodes().cloned().collect());
         }

@@ -12,7 +12,7 @@ use drover_model::{Code, IndexSet, JobId, Refusal, Shared, StepId, Uid};
 
 use super::lifecycle::may_requeue;
 use super::{Decision, Past};
-use crate::{Change, Effect, Picked};
+use crate::{Change, Picked};
 
 const SIGKILL: i32 = 9;
 
@@ -161,18 +161,13 @@ impl Decision<'_> {
 
     fn suspend(&mut self, job: &Job, suspend: bool, by: Uid) -> Result<(), Refusal> {
         self.require_operator(by, "suspend and resume jobs")?;
-        let (change, instruction, what) = match job.run.as_ref().map(|run| run.suspended_at.is_some()) {
-            _ if job.end.is_some() => return Err(Code::JobDone.into()),
-            None => return Err(Code::JobPending.into()),
-            Some(true) if suspend => return Err(Code::JobSuspended.into()),
-            Some(false) if !suspend => return Err(Code::JobNotSuspended.into()),
-            Some(false) => (Change::Suspended(self.now), Instruction::Suspend(job.run_id()), Happening::Suspended),
-            Some(true) => (Change::Resumed(self.now), Instruction::Resume(job.run_id()), Happening::Resumed),
-        };
-        self.change(job.id, change);
-        self.instruct_all(job, &instruction);
-        self.effect(Effect::Progressed(job.id));
-        self.note(job.id, Some(by), what);
+        let run = running(job)?;
+        match (suspend, run.suspended_at.is_some()) {
+            (true, true) if run.awaits.is_none() => return Err(Code::JobSuspended.into()),
+            (true, _) => self.pause(job.id, None, Some(by)),
+            (false, false) => return Err(Code::JobNotSuspended.into()),
+            (false, true) => self.resume_when_free(job, by)?,
+        }
         Ok(())
     }
 }

@@ -38,6 +38,9 @@ impl Decision<'_> {
     fn running_is_due(&mut self, job: &Shared<Job>) {
         let Some(run) = &job.run else { return };
         let now = self.now;
+        if run.preempted.is_some_and(|notice| notice.until <= now) {
+            return self.end(job.id, End::new(now, Outcome::Preempted));
+        }
         for (_, alarm) in due::alarms(job).filter(|&(at, _)| run.warned_until < at && at <= now) {
             match (alarm, job.spec.policy.warning) {
                 (Alarm::Mail(event), _) => self.mail(job, event),

@@ -2,7 +2,10 @@
 
 mod order;
 mod planning;
+mod preemption;
 mod properties;
 mod refusals;
+mod reservations;
 mod resources;
+mod topology;
 mod world;

@@ -6,9 +6,10 @@ use drover_model::filter::{JobFilter, JobRef};
 use drover_model::job::Job;
 use drover_model::node::{Device, NodeReport};
 use drover_model::order::{ArrayRequest, JobAction, JobOrder, Submission};
+use drover_model::reservation::{Credential, Flag, ReservationChange, ReservationOrder, Zone};
 use drover_model::run::Report;
 use drover_model::shape::{
-    Dealing, Distribution, GresRequest, LicenseRequest, Licenses, Memory, Per, Sharing, Specialized,
+    Dealing, Distribution, GresRequest, LicenseRequest, Licenses, Memory, Per, Sharing, Specialized, Switches,
 };
 use drover_model::spec::Owner;
 use drover_model::{IndexSet, JobId, Mebibytes, NodeIndex, Refusal, Seconds, Shared, TimeLimit, Timestamp, Uid};
@@ -16,7 +17,7 @@ use drover_scheduler::{Estimate, Scheduler, estimate};
 use itertools::Itertools;
 
 const SETTINGS: &str = "SlurmdParameters=config_overrides\nDefMemPerCPU=1000\nGresTypes=gpu,shard,scratch
-Licenses=solver:2,viewer:1\nMinJobAge=0\n";
+Licenses=solver:2,viewer:1\nMinJobAge=0\nAllowSpecResourcesUsage=yes\n";
 const NODES: &str = "NodeName=DEFAULT Sockets=2 CoresPerSocket=4 RealMemory=16000
 NodeName=n[1-2] Features=intel,ib\nNodeName=n[3-4] Features=amd,ib Gres=gpu:a100:2\n";
 const PARTITION: &str = "PartitionName=main Nodes=ALL Default=YES\n";
@@ -30,10 +31,14 @@ pub struct World {
 }
 
 impl World {
-    /// Four nodes of eight cores, two with GPUs, unless `conf` has nodes of its own.
+    /// Four nodes of eight cores, two with GPUs, unless `conf` has nodes of its own. After a line `---` it is
+    /// `topology.conf`.
     pub fn new(conf: &str) -> World {
         let nodes = if conf.contains("NodeName") { "" } else { NODES };
-        let config = drover_config::parse(&format!("{SETTINGS}{nodes}{conf}\n{PARTITION}")).expect("a config").config;
+        let (conf, topology) = conf.split_once("\n---\n").unwrap_or((conf, ""));
+        let mut config =
+            drover_config::parse(&format!("{SETTINGS}{nodes}{conf}\n{PARTITION}")).expect("a config").config;
+        drover_config::topology::parse(topology, &mut config).expect("a topology");
         let mut world = World { state: State::default(), scheduler: Scheduler::default(), now: EPOCH, tokens: 0 };
         world.decide(|decision| {
             let nodes = config.nodes.len() as u32;
@@ -56,7 +61,8 @@ impl World {
     /// Also lets the scheduler finish its planning.
     pub fn decide<T>(&mut self, inputs: impl FnOnce(&mut Decision) -> T) -> T {
         let result = self.step(inputs);
-        while let Some(due) = self.scheduler.next_due() {
+        let soon = self.now + Seconds(20);
+        while let Some(due) = self.scheduler.next_due().filter(|&due| due < soon) {
             self.now = self.now.max(due);
             self.step(|_| ());
         }
@@ -98,6 +104,43 @@ impl World {
 
     pub fn end(&mut self, id: u32) {
         self.decide(|decision| end(decision, JobId(id)));
+    }
+
+    /// Makes a reservation, or changes the one of that name, from words such as `at=10 for=60 nodes=n1 users=u7 FLEX`.
+    pub fn reserve(&mut self, name: &str, words: &str) -> Result<(), Refusal> {
+        let change = |word: &str| {
+            let (key, value) = word.split_once('=').unwrap_or((word, ""));
+            let (number, list) = (value.parse().unwrap_or(0), value.split(',').map(Into::into).collect());
+            match key {
+                "at" => ReservationChange::Start(self.now + Seconds::from_minutes(number), Zone::default()),
+                "for" => ReservationChange::Duration(Seconds::from_minutes(number)),
+                "nodes" => ReservationChange::Nodes(list),
+                "count" => ReservationChange::NodeCount(number),
+                "cores" => ReservationChange::CoreCount(number),
+                "solver" => ReservationChange::Licenses(vec![Licenses { name: key.into(), count: number }]),
+                "features" => ReservationChange::Features(Some(value.into())),
+                "users" => ReservationChange::Access(Credential::User, list),
+                "purge" => ReservationChange::PurgeAfter(Some(Seconds::from_minutes(number))),
+                _ => ReservationChange::Flag(Flag::NAMES.iter().find(|row| row.1.name() == key).expect(word).1, true),
+            }
+        };
+        let changes = words.split_whitespace().map(change).collect();
+        let order = match self.state.reservation(name) {
+            Ok(_) => ReservationOrder::Update(name.into(), changes),
+            Err(_) => ReservationOrder::Create(Some(name.into()), changes),
+        };
+        self.decide(|decision| decision.order_reservation(&order, Uid::ROOT, &"root".into(), &[])).map(drop)
+    }
+
+    /// Has the nodes report that the jobs which have ended are gone.
+    pub fn clear(&mut self) {
+        let ended: Vec<_> = self.state.holding().filter(|job| job.end.is_some()).cloned().collect();
+        self.decide(|decision| ended.iter().for_each(|job| clear(decision, job)));
+    }
+
+    /// The short state of every job.
+    pub fn states(&self) -> String {
+        self.state.jobs().values().map(|job| job.state().short_name()).join(" ")
     }
 
     pub fn add_devices(&mut self, node: u32, devices: Vec<Device>) {
@@ -142,7 +185,8 @@ pub fn minute(time: Timestamp) -> u64 {
 }
 
 fn owner(uid: Option<Uid>) -> Shared<Owner> {
-    Owner { uid: uid.unwrap_or(Uid(2001)), ..Owner::default() }.into()
+    let uid = uid.unwrap_or(Uid(2001));
+    Owner { uid, user: format!("u{uid}").into(), ..Owner::default() }.into()
 }
 
 fn order(decision: &mut Decision, id: JobId, action: JobAction) {
@@ -156,6 +200,10 @@ fn order(decision: &mut Decision, id: JobId, action: JobAction) {
 pub fn end(decision: &mut Decision, id: JobId) {
     order(decision, id, JobAction::Cancel);
     let Some(job) = decision.job(id).cloned() else { return };
+    clear(decision, &job);
+}
+
+fn clear(decision: &mut Decision, job: &Job) {
     for &node in job.run.iter().flat_map(|run| &run.occupied) {
         decision.report(node, &Report::Cleared(job.run_id()));
     }
@@ -190,6 +238,12 @@ pub fn described(words: &str) -> Submission {
             "mem-per-cpu" => shape.memory = Some(Memory::PerCpu(size())),
             "mem-per-gpu" => shape.memory = Some(Memory::PerGpu(size())),
             "exclusive" if value == "user" => shape.sharing = Some(Sharing::ExclusiveUser),
+            "exclusive" if value == "topo" => shape.sharing = Some(Sharing::ExclusiveTopology),
+            "exclusive" if value == "mcs" => shape.sharing = Some(Sharing::ExclusiveMcs),
+            "segment" => shape.segment = number,
+            "switches" => shape.switches = number.map(|count| Switches { count, max_wait: None }),
+            "in" => demand.reservations = value.split(',').map(Into::into).collect(),
+            "label" => demand.mcs_label = text,
             "exclusive" => shape.sharing = Some(Sharing::Exclusive),
             "oversubscribe" => shape.sharing = Some(Sharing::Oversubscribe),
             "arbitrary" => {

@@ -1,0 +1,150 @@
+//! Picks the cheapest running jobs whose going lets a waiting one start.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use drover_cluster::{Decision, State, Terms};
+use drover_model::allocation::Allocation;
+use drover_model::job::Job;
+use drover_model::partition::PreemptMode;
+use drover_model::preemption::Awaits;
+use drover_model::{JobId, Timestamp};
+use drover_placement::Claim;
+use fixedbitset::FixedBitSet;
+
+use crate::Scheduler;
+use crate::attempt::{Attempt, Supposed, free_licenses};
+use crate::line::Ticket;
+use crate::timeline::Span;
+
+/// A job on the nodes in question. Without terms, it is on its way out already.
+type Occupant<'a> = (&'a Job, Option<Terms>);
+
+impl Scheduler {
+    /// Preempts for a job that has no room on the `open` nodes, and says whether it did. The job then starts as any
+    /// other does, once its victims are gone.
+    pub(crate) fn make_room(
+        &mut self,
+        decision: &mut Decision,
+        job: JobId,
+        ticket: &Ticket,
+        open: &FixedBitSet,
+    ) -> bool {
+        let victims = self.victims(decision, decision.now(), job, ticket, open).unwrap_or_default();
+        victims.iter().for_each(|&(victim, terms)| decision.preempt(victim, terms, job));
+        if !victims.is_empty() {
+            self.follow(decision);
+            self.stuck.clear();
+            self.backfill.stale = true;
+        }
+        !victims.is_empty()
+    }
+
+    fn victims(
+        &mut self,
+        state: &State,
+        now: Timestamp,
+        job: JobId,
+        ticket: &Ticket,
+        open: &FixedBitSet,
+    ) -> Option<Vec<(JobId, Terms)>> {
+        let span = Span::of_run(now, ticket.time_limit);
+        let mut attempt = Attempt::new(state, job, ticket, span)?;
+        let preemptor = attempt.preemptor.filter(|preemptor| state.may_preempt(preemptor))?;
+        let licenses = free_licenses(state, &ticket.fit, span).next()?;
+
+        let nodes = ticket.fit.request.scope().nodes(state.layout()).filter(|node| open.contains(node.place()));
+        let present: BTreeMap<_, _> = nodes
+            .flat_map(|node| state.jobs_on(node).chain(state.fenced_by(node)))
+            .map(|job| (job.id, &**job))
+            .collect();
+        let (mut leaving, mut candidates) = (Vec::new(), Vec::new());
+        for job in present.into_values() {
+            let run = job.run.as_ref()?;
+            match state.gives_way(job, &preemptor) {
+                _ if job.end.is_some() || run.preempted.is_some() => leaving.push((job, None)),
+                Some(terms) if terms.from > now => self.wake_at(terms.from),
+                Some(terms)
+                    if terms.mode != PreemptMode::Suspend
+                        || run.suspended_at.is_none()
+                        || run.awaits == Some(Awaits::Slice) =>
+                {
+                    candidates.push((job, Some(terms)));
+                }
+                _ => {}
+            }
+        }
+        candidates.sort_by_cached_key(|occupant| price(state, occupant, now));
+
+        let mut place = |gone: [&[Occupant]; 2], open: &FixedBitSet| {
+            attempt.supposed = without(state, gone.into_iter().flatten());
+            attempt.place(open, licenses)
+        };
+        let mut allocation = place([&leaving, &candidates], open).filter(|_| !candidates.is_empty())?;
+        let (mut too_few, mut enough) = (0, candidates.len());
+        while too_few < enough {
+            let middle = too_few.midpoint(enough);
+            match place([&leaving, &candidates[..middle]], open) {
+                Some(found) => (allocation, enough) = (found, middle),
+                None => too_few = middle + 1,
+            }
+        }
+
+        // The cheapest few suffice, but not all of them are in the way. The dearest are spared first.
+        let chosen = nodes_of(&allocation);
+        let is_near = |(job, _): &Occupant| job.allocation().is_some_and(|given| !nodes_of(given).is_disjoint(&chosen));
+        leaving.retain(is_near);
+        let mut victims: Vec<Occupant> = candidates[..enough].iter().copied().filter(is_near).collect();
+        for at in (0..victims.len()).rev() {
+            let spared = victims.remove(at);
+            if place([&leaving, &victims], &(&chosen & open)).is_none() {
+                victims.insert(at, spared);
+            }
+        }
+        // Nobody is suspended before the job can start, or they would be resumed at once.
+        let suspends = |(_, terms): &Occupant| terms.is_some_and(|terms| terms.mode == PreemptMode::Suspend);
+        if !victims.iter().all(suspends) || place([&[], &victims], open).is_none() {
+            victims.retain(|victim| !suspends(victim));
+        }
+        victims.into_iter().map(|(job, terms)| Some((job.id, terms?))).collect()
+    }
+}
+
+/// The lowest rank goes first, then the job on the fewest nodes, then the one that loses the least work.
+fn price(state: &State, (job, terms): &Occupant, now: Timestamp) -> impl Ord + use<> {
+    let (nodes, cpus) = job.allocation().map_or((0, 0), |given| (given.shares.len(), u64::from(given.cpu_count())));
+    let started =
+        job.run.as_ref().map(|run| run.started_at).filter(|_| state.config().scheduling.preemption.youngest_first);
+    let lost = if terms.is_some_and(|terms| terms.mode == PreemptMode::Suspend) { 0 } else { job.elapsed(now).0 / 60 };
+    (terms.map(|terms| terms.rank), Reverse(started), nodes, cpus.saturating_mul(lost + 1), Reverse(job.id))
+}
+
+fn nodes_of(allocation: &Allocation) -> FixedBitSet {
+    allocation.shares.iter().map(|share| &share.node).chain(&allocation.fenced).map(|node| node.place()).collect()
+}
+
+/// The nodes as they would be with some jobs gone or suspended.
+fn without<'a>(state: &State, occupants: impl Iterator<Item = &'a Occupant<'a>>) -> Supposed {
+    let mut supposed = Supposed::default();
+    for (job, terms) in occupants {
+        let Some(run) = &job.run else { continue };
+        let stays = terms.is_some_and(|terms| terms.mode == PreemptMode::Suspend);
+        supposed.ousted.insert(job.id);
+        let is_held = |node| job.end.is_none() || run.occupied.contains(node);
+        for share in run.allocation.shares.iter().filter(|share| is_held(&share.node)) {
+            let usage =
+                supposed.usage.entry(share.node).or_insert_with(|| (*state.usage()[share.node.place()]).clone());
+            let claim = Claim {
+                share,
+                owner: job.owner.uid,
+                partition: &run.allocation.partition,
+                suspended: !run.holds_cpus(),
+            };
+            usage.remove(&claim);
+            if stays {
+                usage.add(&Claim { suspended: true, ..claim });
+            }
+        }
+    }
+    supposed
+}

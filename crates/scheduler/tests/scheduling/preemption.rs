@@ -1,0 +1,90 @@
+//! Preemption, suspension and gang scheduling.
+
+use drover_model::Seconds;
+use drover_model::order::JobAction;
+
+use crate::world::World;
+
+pub fn tiers(mode: &str, low: &str) -> World {
+    World::new(&format!(
+        "PreemptType=preempt/partition_prio\nPreemptMode={mode}
+        PartitionName=low Nodes=ALL PriorityTier=0 {low}\nPartitionName=high Nodes=ALL PriorityTier=9"
+    ))
+}
+
+#[test]
+fn only_the_cheapest_jobs_in_the_way_are_cancelled() {
+    let mut world = tiers("CANCEL", "");
+    world.submit(["p=low w=n[1-2] per-node=8", "w=n3 c=8", "p=low w=n4 c=1", "p=low w=n4 c=4", "p=low w=n4 c=3"]);
+    world.submit(["p=high c=3"]);
+    assert_eq!(world.states(), "R R R R CG PD");
+    world.wait(1);
+    world.clear();
+    assert_eq!(world.states(), "R R R R PR R");
+}
+
+#[test]
+fn nobody_is_preempted_for_a_job_that_would_still_not_fit() {
+    let mut world = tiers("REQUEUE", "");
+    world.submit(["p=high w=n1 c=8 t=60", "p=low N=3 exclusive", "p=high N=4 exclusive"]);
+    assert_eq!(world.states(), "R R PD");
+    world.end(1);
+    world.clear();
+    assert_eq!((&*world.states(), world.job(2).attempt), ("CA PD R", 1));
+}
+
+#[test]
+fn a_job_behind_the_first_preempts_if_it_ends_in_time() {
+    let mut world = tiers("REQUEUE", "");
+    world.submit(["p=high w=n1 c=8 t=60", "p=low N=3 exclusive t=50", "p=high N=4 exclusive", "p=high t=90"]);
+    assert_eq!(world.states(), "R R PD PD");
+    world.submit(["p=high t=20"]);
+    world.clear();
+    assert_eq!(world.states(), "R PD PD PD R");
+}
+
+#[test]
+fn a_victim_has_its_exempt_time_and_then_its_grace_time() {
+    let mut world = tiers("CANCEL\nPreemptExemptTime=10", "GraceTime=120");
+    world.submit(["p=low N=4 exclusive", "p=high"]);
+    world.wait(10);
+    assert_eq!((&*world.states(), world.planned(2).unwrap().0), ("R PD", 12));
+    world.wait(2);
+    world.clear();
+    assert_eq!(world.states(), "PR R");
+}
+
+#[test]
+fn a_suspended_victim_keeps_its_cpus_from_its_equals_and_goes_on_afterwards() {
+    let mut world = tiers("SUSPEND,GANG", "");
+    world.submit(["p=low w=n1 c=8 mem=6G", "p=high w=n1 c=2", "p=low w=n1", "p=high w=n1 c=2"]);
+    assert_eq!(world.states(), "S R PD R");
+    world.end(2);
+    world.end(4);
+    world.submit(["p=high w=n1 mem=12G"]);
+    assert_eq!(world.states(), "R CA PD CA PD");
+}
+
+#[test]
+fn a_resume_waits_for_cpus_that_were_given_away() {
+    let mut world = World::new("");
+    world.submit(["w=n1 c=8 mem=1G", "w=n1 c=4", "w=n1 c=8"]);
+    world.order(1, JobAction::Suspend);
+    world.order(1, JobAction::Resume);
+    assert_eq!(world.states(), "S R PD");
+    world.end(2);
+    assert_eq!(world.states(), "R CA PD");
+}
+
+#[test]
+fn jobs_on_the_same_cpus_take_turns() {
+    let mut world = World::new("PreemptMode=GANG\nPartitionName=gang Nodes=n1 OverSubscribe=FORCE:3");
+    world.submit(["p=gang c=8 mem=1G"; 4]);
+    let turns = [(); 4].map(|()| {
+        let states = world.states();
+        world.now = world.now + Seconds(30);
+        world.step(|_| ());
+        states
+    });
+    assert_eq!(turns, ["R S S PD", "S R S PD", "S S R PD", "R S S PD"]);
+}
