@@ -42,6 +42,8 @@ pub struct Config {
     pub shown: Vec<(Text, Text)>,
     #[n(12)]
     pub steps: StepSettings,
+    #[n(13)]
+    pub hooks: crate::hook::HookSettings,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]

@@ -7,6 +7,7 @@ use minicbor::{Decode, Encode};
 
 use crate::allocation::Allocation;
 use crate::dependency::Dependency;
+use crate::hook::{Awaited, Hook};
 use crate::preemption::{Awaits, Notice};
 use crate::reason::Reason;
 use crate::shape::Needs;
@@ -148,6 +149,9 @@ pub struct Run {
     /// Set while it is suspended and will be resumed without an order.
     #[n(12)]
     pub awaits: Option<Awaits>,
+    /// Present once a prolog or an epilog has had a part in it.
+    #[n(13)]
+    pub awaited: Option<Box<Awaited>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -238,6 +242,9 @@ pub enum Happening {
     /// Picked to give way to this job.
     #[n(8)]
     Preempted(#[n(0)] JobId),
+    /// With the hook, where it ran, the program, its end and its last output.
+    #[n(9)]
+    HookFailed(#[n(0)] Text),
 }
 
 /// A finished run on its way to the archive, with the script and environment that `AccountingStoreFlags` keeps.
@@ -355,8 +362,9 @@ impl Job {
             (None, None) if self.hold == Some(Hold::SpecialExit) => JobState::SpecialExit,
             (None, None) => JobState::Pending,
             (Some(run), None) if run.suspended_at.is_some() => JobState::Suspended,
+            (Some(run), None) if run.controller_hook() == Some(Hook::PrologSlurmctld) => JobState::Configuring,
             (Some(_), None) => JobState::Running,
-            (Some(run), Some(_)) if !run.occupied.is_empty() => JobState::Completing,
+            (Some(run), Some(_)) if !run.is_clear() => JobState::Completing,
             (_, Some(end)) => JobState::Ended(end.outcome),
         }
     }

@@ -11,6 +11,7 @@ pub mod containment;
 pub mod dependency;
 pub mod environment;
 pub mod filter;
+pub mod hook;
 pub mod hostlist;
 mod id;
 mod index_set;

@@ -38,6 +38,9 @@ pub struct Node {
     pub extra: Option<Text>,
     #[n(11)]
     pub last_busy: Option<Timestamp>,
+    /// The epilogs of runs that did not wait for it, because it was lost to them.
+    #[n(12)]
+    pub owed_epilogs: Vec<crate::hook::HookCall>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]

@@ -21,7 +21,7 @@ impl BadValue {
 
 /// A refused request: the phrase that scripts match on, then the cause, the numbers and the remedy.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, thiserror::Error)]
-#[error("{}{}{detail}", code.phrase(), if detail.is_empty() { "" } else { ": " })]
+#[error("{}{}{detail}", code.phrase(), if detail.is_empty() || *code == Code::Script { "" } else { ": " })]
 pub struct Refusal {
     #[n(0)]
     pub code: Code,
@@ -91,6 +91,10 @@ codes! {
     48 TooManyCpus "More processors requested than permitted",
     49 BadReservation "Requested reservation is invalid",
     50 NodesBusy "Requested nodes are busy",
+    90 NoTimeLimit "Time limit specification required, but not provided",
+    91 Unfiltered "The cluster's cli_filter plugins were not applied",
+    // A site's script picks the phrase, which starts the detail.
+    92 Script "",
     80 ReservationDenied "Access denied to requested reservation",
     81 ReservationInUse "Requested reservation is in use",
     82 ReservationOverlap "Requested reservation overlaps with another reservation",

@@ -83,6 +83,7 @@ fn happening(moment: &Moment) -> Phrase {
         }
         Happening::Suspended => phrase!["suspended", by],
         Happening::Resumed => phrase!["resumed", by],
+        Happening::HookFailed(what) => phrase![&**what],
         Happening::Requeued(_) => phrase!["back in the queue"],
         Happening::Preempted(by) => phrase![format!("preempted for job {by}")],
     }
