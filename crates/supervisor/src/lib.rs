@@ -10,6 +10,7 @@ mod family;
 mod folder;
 mod last_line;
 mod login;
+mod mpi;
 mod nursery;
 mod parallel;
 pub mod protocol;

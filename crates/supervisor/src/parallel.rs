@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::TcpStream;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use drover_model::job::Outcome;
@@ -14,6 +15,7 @@ use drover_tree::{Branch, Event, Link, Up};
 use nix::poll::PollFd;
 
 use crate::cast::Cast;
+use crate::mpi::Mpi;
 use crate::protocol::{KILLED, NEVER_RAN, Plan, Work};
 use crate::step::Step;
 use crate::streams::Streams;
@@ -25,6 +27,7 @@ const STRAGGLERS: Duration = Duration::from_secs(5);
 pub struct Parallel {
     branch: Branch,
     streams: Streams,
+    mpi: Option<Mpi>,
     /// `None` until the launch, and for a node without tasks.
     first_rank: Option<u32>,
     /// When to stop waiting for the launch, or for the rest of the tree.
@@ -44,7 +47,16 @@ impl Parallel {
             Work::Admitted(_) => (Branch::new(pass), Some(Instant::now() + hello::PATIENCE)),
         };
         let (streams, launched) = (Streams::default(), deadline.is_none());
-        Some(Parallel { branch, streams, first_rank: None, deadline, launched, fault_told: false, gave_up: false })
+        Some(Parallel {
+            branch,
+            streams,
+            mpi: None,
+            first_rank: None,
+            deadline,
+            launched,
+            fault_told: false,
+            gave_up: false,
+        })
     }
 
     pub fn answer(&mut self, caller: TcpStream) {
@@ -52,7 +64,8 @@ impl Parallel {
     }
 
     pub fn poll_fds(&self) -> impl Iterator<Item = PollFd<'_>> {
-        self.branch.poll_fds().chain(self.streams.poll_fds(self.branch.has_room()))
+        let mpi = self.mpi.as_ref().and_then(Mpi::poll_fd);
+        self.branch.poll_fds().chain(self.streams.poll_fds(self.branch.has_room())).chain(mpi)
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -78,7 +91,10 @@ impl Parallel {
                 Event::Input(bytes) => self.streams.add_input(&bytes),
                 Event::InputEnd => self.streams.end_input(),
                 Event::Resize(window) => self.streams.resize(window),
-                Event::Signal(signal) => step.signal(signal, true),
+                Event::Signal(signal) => {
+                    self.mpi.iter_mut().for_each(|mpi| mpi.killed |= signal == libc::SIGKILL);
+                    step.signal(signal, true);
+                }
                 Event::End(outcome) => step.finish(outcome),
                 Event::Abandon(_) if step.has_ended() => {}
                 Event::Abandon(cause) => {
@@ -89,7 +105,8 @@ impl Parallel {
                     let node = self.branch.node();
                     self.branch.measured(step.measure().map(|(usage, pids)| Measurement { node, usage, pids }));
                 }
-                Event::Gathered(_) | Event::Post(_) => {}
+                Event::Gathered(round) => self.mpi.iter_mut().for_each(|mpi| mpi.gathered(&round)),
+                Event::Post(letter) => self.mpi.iter_mut().for_each(|mpi| mpi.receive(letter.clone())),
             }
         }
         if self.deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
@@ -111,6 +128,7 @@ impl Parallel {
             self.fault_told = true;
             self.branch.report(Up::Failed { node, cause: format!("{}: {text}", step.plan().node).into() });
         }
+        self.mpi.take_if(|mpi| !mpi.advance(step, &mut self.branch, woken, &exits));
         let mut alike = BTreeMap::<Exit, Vec<u32>>::new();
         exits.into_iter().for_each(|(rank, exit)| alike.entry(exit).or_default().push(rank));
         for (exit, ranks) in alike {
@@ -145,14 +163,18 @@ impl Parallel {
         }
     }
 
-    fn launch(&mut self, step: &mut Step, launch: &Launch) {
+    fn launch(&mut self, step: &mut Step, launch: &Rc<Launch>) {
         (self.launched, self.deadline) = (true, None);
         let node = self.branch.node();
         let Work::Admitted(ticket) = step.plan().work.clone() else { return };
         system::allow_many_files();
         let tasks = Cast::new(launch, node, &ticket).and_then(|cast| {
             cast.complete(step.plan_mut());
-            cast.tasks(step.plan(), &mut self.streams).map_err(|error| format!("cannot set up the tasks: {error}"))
+            let tasks = cast.tasks(step.plan(), &mut self.streams).and_then(|mut tasks| {
+                self.mpi = Mpi::offer(launch, node, step, &mut tasks)?;
+                Ok(tasks)
+            });
+            tasks.map_err(|error| format!("cannot set up the tasks: {error}"))
         });
         match tasks {
             Ok(tasks) => {

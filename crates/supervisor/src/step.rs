@@ -50,6 +50,8 @@ pub struct Step {
     epilogs: Vec<Child>,
     /// The processes that label lines and write `last_line`.
     scribes: Vec<Child>,
+    /// It outlives the tasks for a moment, to say why they ended and to remove their files.
+    mpi_server: Option<Child>,
     last_line: Option<String>,
     /// Where the first task's error output goes, if to a file.
     error_file: Option<Bytes>,
@@ -92,6 +94,7 @@ impl Step {
             epilogs_due: Vec::new(),
             epilogs: Vec::new(),
             scribes: Vec::new(),
+            mpi_server: None,
             last_line: None,
             exit: Exit::default(),
             fault: None,
@@ -134,6 +137,14 @@ impl Step {
         self.ended_at.is_some()
     }
 
+    pub fn is_finishing(&self) -> bool {
+        self.finishing
+    }
+
+    pub fn start_mpi_server(&mut self, recipe: Recipe) -> io::Result<()> {
+        Child::start(recipe).map(|server| self.mpi_server = Some(server))
+    }
+
     pub fn check_user(&self) -> Result<(), Fault> {
         let (own, Plan { node, user, .. }) = (nix::unistd::geteuid(), &self.plan);
         if own.is_root() || own.as_raw() == user.uid.0 {
@@ -160,7 +171,7 @@ impl Step {
 
     pub fn signal(&self, signal: i32, everything: bool) {
         if everything && self.login.is_none() {
-            family::signal_all(&[signal], &[]);
+            family::signal_all(&[signal], self.mpi_server.as_ref().and_then(Child::pid).as_slice());
         } else {
             self.task_pids().for_each(|task| system::signal(task, signal));
         }
@@ -219,7 +230,8 @@ impl Step {
                 let text = format!("the login shell of {user} gave no environment in {patience} s; see its profile");
                 self.fail(Fault::NotLaunched(text.into()), NEVER_RAN);
             }
-            let spared: Vec<_> = self.scribes.iter().filter_map(Child::pid).filter(|_| self.kill_rounds == 0).collect();
+            let helpers = self.scribes.iter().chain(&self.mpi_server);
+            let spared: Vec<_> = helpers.filter_map(Child::pid).filter(|_| self.kill_rounds == 0).collect();
             family::signal_all(&[libc::SIGKILL], &spared);
             let pause = if spared.is_empty() { KILL_AGAIN * (1 << self.kill_rounds) } else { WRITING };
             self.deadline = Some(Instant::now() + pause);
@@ -341,6 +353,7 @@ impl Step {
                 );
             }
         } else if conclude(&mut self.epilogs, child).is_none()
+            && self.mpi_server.take_if(|server| server.conclude(child).is_some()).is_none()
             && let Some(first) = self.tasks.first_mut()
         {
             // Whose orphan it was is no longer known.
