@@ -1,0 +1,162 @@
+//! `srun`: runs a step, in the job around it or in one of its own.
+
+mod attend;
+mod component;
+mod environment;
+mod gpus;
+mod multi_prog;
+pub(crate) mod plan;
+pub(crate) mod progress;
+pub(crate) mod ranks;
+pub(crate) mod streams;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::process::{Command, ExitCode};
+use std::time::{Duration, Instant};
+
+use attend::Attendant;
+use component::Component;
+use drover_commands::program::{self, Failure, Output};
+use drover_model::order::Submission;
+use drover_model::parallel::StepRequest;
+use drover_model::spec::{JobKind, JobSpec};
+use drover_model::step::Exit;
+use drover_model::{Bytes, Code, Refusal};
+use drover_tree::Client;
+use drover_tree::launch::{Launch, Route};
+use drover_wire::interactive::{Call, Grant};
+use progress::Progress;
+use streams::Ends;
+
+use crate::allocation::{self, GaveUp, granted, with_chosen_status};
+use crate::asking::Asking;
+use crate::attachment::Attachment;
+use crate::components::{self, Inherited};
+use crate::options::Settings;
+use crate::printer::{Outlet, Printer, label_width};
+use crate::signals::Signals;
+use crate::terminal::Terminal;
+
+/// The step before may still be reporting its end, which is not worth a word.
+const SILENT_WAIT: Duration = Duration::from_secs(1);
+
+pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    program::run("srun", |output| run(&arguments, output))
+}
+
+fn run(arguments: &[OsString], output: &mut Output) -> Result<(), Failure> {
+    let inherited = Inherited(std::env::vars_os().collect());
+    let components = component::read(arguments, &inherited).map_err(with_chosen_status)?;
+    let options = components.iter().map(plan::options).collect::<Result<_, _>>().map_err(with_chosen_status)?;
+    let (settings, submit_line) = (&components[0].settings, components::submit_line("srun", arguments));
+    if settings.test_only {
+        return crate::sbatch::outcome::submit(submission(&components, &submit_line), settings, output);
+    }
+    let mut caught = attend::CAUGHT.to_vec();
+    caught.extend(settings.tasks.ignored_signals.iter().filter_map(|&number| nix::sys::signal::Signal::try_from(number).ok()));
+    let signals = Signals::catch(&caught)?;
+    let parts: Vec<_> = components.iter().map(|component| component.request(&submit_line)).collect();
+    let grant = match &settings.tasks.job {
+        Some(job) => start_step(parts, settings, &signals)
+            .map_err(|cause| cause.into_failure(&format!("Unable to create step for job {job}"))),
+        None => allocation::obtain(submission(&components, &submit_line), parts, settings, &signals, |_| ())
+            .map_err(|cause| cause.into_failure("Unable to allocate resources")),
+    }?;
+
+    let own_program = |chosen: &Option<Bytes>, sites: &Option<drover_model::Text>| {
+        chosen.clone().or(sites.as_deref().map(Bytes::from)).filter(|path| !path.eq_ignore_ascii_case(b"none"))
+    };
+    let (words, site) = (&components[0].words, &grant.settings);
+    let status = plan::launch(&components, options, &grant, &inherited).and_then(|(launch, ends)| {
+        let environment = launch.parts.first().map(|part| part.environment.clone()).unwrap_or_default();
+        let run_here = |name, path: Option<Bytes>| path.map_or(Ok(()), |path| run_here(name, &path, words, &environment, &signals));
+        run_here("prolog", own_program(&settings.tasks.prolog, &site.prolog))?;
+        let status = attend(launch, ends, settings, &grant, &signals)?;
+        run_here("epilog", own_program(&settings.tasks.epilog, &site.epilog)).unwrap_or_else(program::error);
+        Ok(status)
+    });
+    match status {
+        Ok(0) if settings.tasks.detached && !settings.quiet => {
+            let words = if settings.parsable { "" } else { "Submitted step " };
+            grant.steps.iter().take(1).try_for_each(|step| Ok(writeln!(output, "{words}{}", attend::named(step))?))
+        }
+        Ok(status) => Err(Failure::silent(status)),
+        Err(failure) => {
+            match settings.tasks.job {
+                Some(_) => attend::cancel(&grant),
+                None => allocation::relinquish(grant.jobs[0].id, Exit { code: 1, signal: 0 }),
+            }
+            Err(with_chosen_status(failure))
+        }
+    }
+}
+
+fn submission(components: &[Component], submit_line: &Bytes) -> Submission {
+    components::together(components.iter().map(|component| {
+        let (command, arguments) = (component.words.first().cloned(), component.words.iter().skip(1).cloned().collect());
+        let spec = JobSpec { name: component.name(), command, arguments, submit_line: submit_line.clone(), ..JobSpec::default() };
+        component.settings.submission(JobKind::Interactive, spec)
+    }))
+}
+
+fn start_step(parts: Vec<StepRequest>, settings: &Settings, signals: &Signals) -> Result<Grant, GaveUp> {
+    let (job, deadline) = (parts[0].job.id, settings.deadline());
+    let busy = match allocation::call(Call::Start { parts: parts.clone(), wait: false }, signals, None) {
+        Err(GaveUp::Refused(busy @ Refusal { code: Code::NodesBusy | Code::JobSuspended, .. })) => busy,
+        answer => return granted(answer?),
+    };
+    let asking = Asking::start(Call::Start { parts, wait: true }).map_err(|error| GaveUp::Broken(error.into()))?;
+    let silent_until = Instant::now() + SILENT_WAIT;
+    match allocation::attend(&asking, signals, deadline.into_iter().chain([silent_until]).min()) {
+        Err(GaveUp::TimedOut) if deadline.is_none_or(|deadline| deadline > silent_until) => {
+            settings.inform(format_args!("Job {job} step creation temporarily disabled, retrying ({busy})"));
+            allocation::attend(&asking, signals, deadline)?;
+            let grant = granted(asking.answer().map_err(GaveUp::Refused)?)?;
+            grant.steps.iter().for_each(|step| settings.inform(format_args!("Step created for StepId={}", attend::named(step))));
+            Ok(grant)
+        }
+        waited => waited.and_then(|()| granted(asking.answer().map_err(GaveUp::Refused)?)),
+    }
+}
+
+fn attend(mut launch: Launch, mut ends: Vec<Ends>, settings: &Settings, grant: &Grant, signals: &Signals) -> Result<u8, Failure> {
+    let terminal = settings.tasks.pty.map(Terminal::take).transpose()?;
+    match (&terminal, ends.first_mut()) {
+        (Some(Some(terminal)), Some(first)) => {
+            first.input = Some(terminal.file.try_clone()?);
+            if settings.tasks.pty != Some(0) {
+                first.output = terminal.file.try_clone()?;
+            }
+            for streams in launch.parts.iter_mut().map(|part| &mut part.streams) {
+                [streams.input, streams.output, streams.error] = [const { Route::Rank(0) }; 3];
+                (streams.terminal, streams.unbuffered, streams.label) = (Some(terminal.window()), true, false);
+            }
+        }
+        (Some(None), _) => program::error("Not using a pseudo-terminal, disregarding --pty option"),
+        _ => {}
+    }
+    let (input, width) = (ends.iter_mut().find_map(|own| own.input.take()), label_width(launch.task_count()));
+    let mut first = 0;
+    let outlets = ends.into_iter().zip(&launch.parts).zip(&grant.steps).map(|((own, part), given)| {
+        let outlet = Outlet { first, output: own.output, error: own.error, label: part.streams.label.then_some(width) };
+        first += given.step.task_count();
+        outlet
+    });
+    let printer = Printer::new(outlets.collect())?;
+    let progress = Progress::new(launch.nodes.iter().map(|node| (node.name.clone(), node.ranks.clone())));
+    let step = Attachment::new(Client::launch(launch)?, printer, input, signals);
+    Ok(Attendant::new(step, progress, settings, grant, terminal.flatten()).run()?)
+}
+
+/// `srun`'s own prolog or epilog, which gets the step's command as its arguments.
+fn run_here(name: &str, path: &Bytes, words: &[Bytes], environment: &Bytes, signals: &Signals) -> Result<(), Failure> {
+    let mut command = Command::new(path);
+    command.args(words).envs(crate::exports::entries(environment));
+    signals.spare(&mut command, || Ok(()));
+    match command.status() {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) => Err(Failure::new(format_args!("srun {name} {path} failed, with {status}"))),
+        Err(error) => Err(Failure::new(format_args!("cannot run srun {name} {path}: {error}"))),
+    }
+}

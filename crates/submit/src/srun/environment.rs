@@ -1,0 +1,115 @@
+//! The variables that are the same for all tasks of one part of a step.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::os::unix::ffi::OsStrExt;
+
+use bstr::ByteSlice;
+use drover_commands::program::Failure;
+use drover_model::allocation::Share;
+use drover_model::environment::{Variables, of_components, repeated};
+use drover_model::job::{Job, variables};
+use drover_model::shape::Memory;
+use drover_model::{Bytes, hostlist};
+use drover_tree::launch::Node;
+use drover_wire::interactive::Grant;
+
+use crate::components::Inherited;
+use crate::options::Settings;
+use crate::submitter;
+
+/// What a job's own environment has and its record does not.
+const KEPT: [&str; 3] = ["SLURM_JOB_GPUS", "SLURM_GPUS_PER_NODE", "SLURM_HET_SIZE"];
+
+#[derive(Default)]
+struct Environment(BTreeMap<Vec<u8>, Vec<u8>>);
+
+/// `nodes` are those of all parts.
+pub fn build(settings: &Settings, job: &Job, grant: &Grant, nodes: &[Node], inherited: &Inherited) -> Result<Bytes, Failure> {
+    let mut own = submitter::variables(settings, &submitter::here()?);
+    let mut all = Environment::default();
+    let leader = job.het.as_ref().map_or(job.id, |component| component.leader);
+    if inherited.get("SLURM_JOB_ID").is_some_and(|id| *id == *leader.to_string()) {
+        own.retain(|(name, _)| !name.starts_with("SLURM_SUBMIT_") || inherited.get(name).is_none());
+        let entries = inherited.0.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes()));
+        let is_kept = |name: &[u8]| KEPT.iter().any(|kept| kept.as_bytes() == name) || name.contains_str("_HET_GROUP_");
+        all.0.extend(entries.filter(|(name, _)| is_kept(name)).map(|(name, value)| (name.into(), value.into())));
+    } else if settings.tasks.job.is_none() {
+        all.add(&of_components(&grant.jobs, &grant.cluster).into());
+    }
+    let chosen = settings.exports.environment(&inherited.0, &own)?;
+    all.add(&Variables::of_job(job, &grant.cluster).over(variables(&chosen)).into());
+    all.set(&["SLURM_JOB_ID", "SLURM_JOBID"], leader);
+    all.set(&["SLURM_JOB_GROUP"], &job.owner.group);
+    all.add_step(settings, grant, nodes);
+    all.add_request(settings);
+    Ok(all.0.iter().flat_map(|(name, value)| [name, &b"="[..], value, b"\0"]).collect::<Vec<_>>().concat().into())
+}
+
+impl Environment {
+    fn add(&mut self, stored: &Bytes) {
+        let entries = variables(stored).filter_map(|entry| entry.split_once_str("="));
+        self.0.extend(entries.map(|(name, value)| (name.into(), value.into())));
+    }
+
+    fn set(&mut self, names: &[&str], value: impl Display) {
+        let value = value.to_string();
+        self.0.extend(names.iter().map(|name| (name.as_bytes().into(), value.as_bytes().into())));
+    }
+
+    fn add_step(&mut self, settings: &Settings, grant: &Grant, nodes: &[Node]) {
+        let counts = || nodes.iter().map(|node| node.ranks.len() as u32);
+        let names = hostlist::fold(nodes.iter().map(|node| &*node.name));
+        if let Some(first) = grant.steps.first().filter(|_| !settings.tasks.interactive) {
+            self.set(&["SLURM_STEP_ID", "SLURM_STEPID"], first.step.id);
+        }
+        self.set(&["SLURM_STEP_NODELIST"], &names);
+        self.set(&["SLURM_STEP_NUM_NODES"], nodes.len());
+        self.set(&["SLURM_STEP_NUM_TASKS"], counts().sum::<u32>());
+        self.set(&["SLURM_STEP_TASKS_PER_NODE"], repeated(counts()));
+        if !settings.tasks.preserve_env {
+            self.set(&["SLURM_NTASKS", "SLURM_NPROCS"], counts().sum::<u32>());
+            self.set(&["SLURM_NNODES"], nodes.len());
+            self.set(&["SLURM_TASKS_PER_NODE"], repeated(counts()));
+        }
+        if grant.jobs.len() > 1 {
+            let shares = grant.jobs.iter().filter_map(Job::allocation).flat_map(|given| &given.shares);
+            self.set(&["SLURM_JOB_NODELIST", "SLURM_NODELIST"], &names);
+            self.set(&["SLURM_JOB_NUM_NODES"], nodes.len());
+            self.set(&["SLURM_JOB_CPUS_PER_NODE"], repeated(shares.map(Share::cpu_count)));
+        }
+    }
+
+    /// What the step asks for replaces what its job did.
+    fn add_request(&mut self, settings: &Settings) {
+        let Settings { shape, process, tasks, .. } = settings;
+        self.set(&["SLURM_UMASK"], format_args!("{:04o}", process.umask));
+        self.set(&["SLURM_PRIO_PROCESS"], process.niceness);
+        self.set(&["SRUN_DEBUG"], 3 + u8::from(settings.verbose) - u8::from(settings.quiet));
+        if let Some(count) = shape.cpus_per_task {
+            let before = self.0.get(&b"SLURM_TRES_PER_TASK"[..]).map(|list| list.to_str_lossy().into_owned());
+            let others = before.iter().flat_map(|list| list.split(',')).filter(|entry| !entry.starts_with("cpu="));
+            self.set(&["SLURM_TRES_PER_TASK"], others.fold(format!("cpu={count}"), |list, entry| list + "," + entry));
+            self.set(&["SLURM_CPUS_PER_TASK"], count);
+        }
+        if let Some(memory) = shape.memory {
+            self.0.retain(|name, _| !name.starts_with(b"SLURM_MEM_PER_") || name.contains_str("_HET_GROUP_"));
+            match memory {
+                Memory::PerNode(size) => self.set(&["SLURM_MEM_PER_NODE"], size.0),
+                Memory::PerCpu(size) => self.set(&["SLURM_MEM_PER_CPU"], size.0),
+                Memory::PerGpu(size) => self.set(&["SLURM_MEM_PER_GPU"], size.0),
+            }
+        }
+        if let Some(distribution) = shape.distribution.as_ref().filter(|_| tasks.job.is_some()) {
+            let (method, size) = distribution.text.split_once('=').unwrap_or((&distribution.text, ""));
+            self.set(&["SLURM_DISTRIBUTION"], method);
+            size.split(',').take(1).filter(|size| !size.is_empty()).for_each(|size| self.set(&["SLURM_DIST_PLANESIZE"], size));
+        }
+        if shape.overcommit && !tasks.interactive && !tasks.external_launcher {
+            self.set(&["SLURM_OVERCOMMIT"], 1);
+        }
+        if tasks.label {
+            self.set(&["SLURM_LABELIO"], 1);
+        }
+    }
+}
