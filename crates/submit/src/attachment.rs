@@ -20,6 +20,8 @@ const BACKGROUND_PAUSE: Duration = Duration::from_millis(500);
 pub struct Attachment<'a> {
     pub client: Client,
     pub printer: Printer,
+    /// The only rank whose output is printed, and the only one whose errors are.
+    pub filters: [Option<u32>; 2],
     signals: &'a Signals,
     input: Option<File>,
     input_paused_until: Option<Instant>,
@@ -34,7 +36,7 @@ pub enum Event {
 impl<'a> Attachment<'a> {
     /// `signals` must catch SIGTTIN, so that a command in the background is not stopped for input that no task wants.
     pub fn new(client: Client, printer: Printer, input: Option<File>, signals: &'a Signals) -> Self {
-        Attachment { client, printer, signals, input, input_paused_until: None }
+        Attachment { client, printer, filters: [None; 2], signals, input, input_paused_until: None }
     }
 
     pub fn next(&mut self, deadline: Option<Instant>) -> io::Result<Event> {
@@ -42,6 +44,9 @@ impl<'a> Attachment<'a> {
             // Output is bounded by its credit, which is given back only further down, so this ends.
             while let Some(message) = self.client.receive()? {
                 match message {
+                    Up::Output(output) if self.filters[usize::from(output.is_error)].is_some_and(|only| only != output.rank) => {
+                        self.client.consumed(&output)
+                    }
                     Up::Output(output) => self.printer.print(output)?,
                     message => return Ok(Event::Message(message)),
                 }

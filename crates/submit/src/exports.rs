@@ -1,7 +1,7 @@
 //! Builds a job's environment from the submitter's, as `--export` and `--export-file` say.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use bstr::ByteSlice;
@@ -84,6 +84,12 @@ impl Exports {
     fn holds(&self, word: &str) -> bool {
         self.items.iter().any(|item| item.eq_ignore_ascii_case(word.as_bytes()))
     }
+}
+
+/// The names and values of a stored environment.
+pub fn entries(stored: &Bytes) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+    let entries = drover_model::job::variables(stored).filter_map(|entry| entry.split_once_str("="));
+    entries.map(|(name, value)| (OsStr::from_bytes(name), OsStr::from_bytes(value)))
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ mod process;
 mod resources;
 mod shell;
 mod steps;
+pub mod tasks;
 #[cfg(test)]
 mod tests;
 mod unsupported;
@@ -19,7 +20,7 @@ use drover_commands::options::{Given, Opt};
 use drover_commands::program::{self, Failure};
 use drover_model::order::Submission;
 use drover_model::shape::{Per, Shape};
-use drover_model::spec::{Demand, JobSpec, Labels, Policy, Process};
+use drover_model::spec::{Demand, JobKind, JobSpec, Labels, Policy, Process};
 use drover_model::{BadValue, Bytes, Code, IndexSet, Seconds, Text};
 
 use self::steps::Hint;
@@ -27,7 +28,7 @@ use crate::exports::Exports;
 
 type Row = Opt<Settings>;
 
-pub const TABLES: &[&[Row]] = &[job::ROWS, resources::ROWS, process::ROWS, steps::ROWS, shell::ROWS, unsupported::ROWS];
+pub const TABLES: &[&[Row]] = &[job::ROWS, resources::ROWS, process::ROWS, steps::ROWS, shell::ROWS, tasks::ROWS, unsupported::ROWS];
 
 /// Slurm's exit status for most mistakes in an option.
 pub const BAD_OPTION: u8 = 255;
@@ -46,11 +47,11 @@ const RIVALS: &[&[&str]] = &[
 
 #[derive(Default)]
 pub struct Settings {
-    /// Its `spec` is put together from the next fields by [`Settings::take_submission`].
+    /// Its `spec` is put together from the next fields by [`Settings::submission`].
     pub submission: Submission,
     pub name: Option<Text>,
     pub shape: Shape,
-    demand: Demand,
+    pub demand: Demand,
     pub policy: Policy,
     pub process: Process,
     labels: Labels,
@@ -73,6 +74,7 @@ pub struct Settings {
     /// `--immediate`, in seconds.
     pub immediate: Option<u32>,
     pub shell: shell::Shell,
+    pub tasks: tasks::Tasks,
 }
 
 impl Settings {
@@ -113,18 +115,17 @@ impl Settings {
         Ok(())
     }
 
-    /// Moves the job's description out, and leaves what steers the command. `spec` gives the command line.
-    pub fn take_submission(&mut self, spec: JobSpec) -> Submission {
-        use std::mem::take;
+    /// The job's description. `spec` gives the command line, and the name if no option does.
+    pub fn submission(&self, kind: JobKind, spec: JobSpec) -> Submission {
         let spec = JobSpec {
-            name: self.name.take().unwrap_or(spec.name),
-            demand: Demand { shape: take(&mut self.shape), ..take(&mut self.demand) }.into(),
-            policy: take(&mut self.policy).into(),
-            process: take(&mut self.process).into(),
-            labels: take(&mut self.labels).into(),
+            name: self.name.clone().unwrap_or(spec.name),
+            demand: Demand { shape: self.shape.clone(), ..self.demand.clone() }.into(),
+            policy: Policy { kind, ..self.policy.clone() }.into(),
+            process: self.process.clone().into(),
+            labels: self.labels.clone().into(),
             ..spec
         };
-        Submission { token: crate::submitter::token(), spec: spec.into(), ..take(&mut self.submission) }
+        Submission { token: crate::submitter::token(), spec: spec.into(), ..self.submission.clone() }
     }
 }
 

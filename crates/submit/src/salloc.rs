@@ -5,18 +5,16 @@ mod child;
 use std::ffi::{OsStr, OsString};
 use std::io::{IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{self, ExitCode};
 use std::time::{Duration, Instant};
 
-use bstr::ByteSlice;
 use child::Child;
 use drover_commands::options::Command;
 use drover_commands::program::{self, Failure, Output};
 use drover_model::JobId;
-use drover_model::environment::Variables;
+use drover_model::environment::{Variables, of_components};
 use drover_model::job::{Outcome, variables};
 use drover_model::spec::{JobKind, JobSpec};
 use drover_model::step::Exit;
@@ -26,10 +24,10 @@ use nix::sys::signal::Signal::{self, *};
 
 use crate::allocation::{self, with_chosen_status};
 use crate::asking::Asking;
-use crate::components::{self, Inherited};
+use crate::components::{self, Inherited, Options};
 use crate::options::{Settings, TABLES};
 use crate::signals::{Signals, Woken};
-use crate::submitter;
+use crate::{exports, submitter};
 
 static SALLOC: Command<Settings> = Command::new(
     "salloc",
@@ -52,22 +50,19 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
 fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
     let inherited = Inherited(std::env::vars_os().collect());
     let submit_line = components::submit_line("salloc", &arguments);
-    let Ok([scanned]) = <[_; 1]>::try_from(components::scan(&SALLOC, arguments)?) else {
-        return Err(Failure::new("heterogeneous jobs are not supported"));
-    };
-    let mut settings = components::settings(&[&inherited.options(&SALLOC, &scanned.options), &scanned.options])?;
-    settings.settle()?;
-    if let Some(folder) = settings.work_dir.take() {
-        std::env::set_current_dir(&folder).map_err(|error| Failure::new(error).context(folder.display()))?;
+    let (typed, operands) = components::scan(&SALLOC, arguments)?;
+    let mut all = (0..typed.len()).map(|place| read(&typed, place, &inherited)).collect::<Result<Vec<_>, _>>()?;
+    if let Some(folder) = &all[0].work_dir {
+        std::env::set_current_dir(folder).map_err(|error| Failure::new(error).context(folder.display()))?;
     }
-    let here = submitter::describe(&mut settings)?;
-    let operands = scanned.operands;
-    let (kind, name) =
-        if settings.shell.none { (JobKind::Unattended, "no-shell") } else { (JobKind::Interactive, "interactive") };
-    settings.policy.kind = kind;
+    let (kind, name) = match all.iter().any(|component| component.shell.none) {
+        true => (JobKind::Unattended, "no-shell"),
+        false => (JobKind::Interactive, "interactive"),
+    };
     let command = operands.first().map(|program| program.as_os_str().into());
     let spec = JobSpec { name: name.into(), command, submit_line, ..JobSpec::default() };
-    let submission = settings.take_submission(spec);
+    let submission = components::together(all.iter().map(|component| component.submission(kind, spec.clone())));
+    let settings = all.swap_remove(0);
 
     let (signals, began) = (Signals::catch(&CAUGHT)?, Instant::now());
     let queued = |job| settings.inform(format_args!("Pending job allocation {job}"));
@@ -78,12 +73,12 @@ fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
     if settings.shell.bell.unwrap_or(began.elapsed() > BELL_AFTER) && output.get_ref().is_terminal() {
         output.write_all(b"\x07").and_then(|()| output.flush())?;
     }
-    if settings.shell.none {
+    if kind == JobKind::Unattended {
         return Ok(());
     }
 
     let holding = Asking::start(Call::Hold(job))?;
-    let ended = command_for(&operands, &grant, &settings, &inherited, &here).and_then(|command| {
+    let ended = command_for(&operands, &grant, &settings, &inherited).and_then(|command| {
         let program = command.get_program().display().to_string();
         let child = Child::spawn(command, &signals);
         let child =
@@ -101,6 +96,16 @@ fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
         _ if exit.signal > 0 => Err(Failure::silent(1)),
         _ => Err(Failure::silent(exit.code)),
     }
+}
+
+fn read(typed: &[Options], place: usize, inherited: &Inherited) -> Result<Settings, Failure> {
+    let (mut settings, variables) = (Settings::default(), inherited.options(&SALLOC, &typed[place]));
+    settings.apply(&variables)?;
+    components::apply(&mut settings, typed, place)?;
+    components::show(&settings, variables.iter().chain(&typed[place]));
+    settings.settle()?;
+    submitter::describe(&mut settings)?;
+    Ok(settings)
 }
 
 /// How the command ended, and whether the job had ended before.
@@ -145,11 +150,11 @@ fn command_for(
     grant: &Grant,
     settings: &Settings,
     inherited: &Inherited,
-    here: &Path,
 ) -> Result<process::Command, Failure> {
-    let own = submitter::variables(settings, here);
+    let own = submitter::variables(settings, &submitter::here()?);
     let carried = settings.exports.environment(&inherited.0, &own)?;
-    let environment = Variables::of_job(&grant.jobs[0], &grant.cluster).over(variables(&carried)).into();
+    let mut environment = Variables::of_job(&grant.jobs[0], &grant.cluster).over(variables(&carried));
+    environment.extend(of_components(&grant.jobs, &grant.cluster));
 
     let shell = || {
         let listed = || nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten().map(|user| user.shell.into());
@@ -163,8 +168,7 @@ fn command_for(
         command = process::Command::new("/bin/sh");
         command.args(["-c", &format!("exec srun {}", grant.settings.interactive_options)]);
     }
-    let entries = variables(&environment).filter_map(|entry| entry.split_once_str("="));
-    command.env_clear().envs(entries.map(|(name, value)| (OsStr::from_bytes(name), OsStr::from_bytes(value))));
+    command.env_clear().envs(exports::entries(&environment.into()));
     if operands.is_empty() {
         command.env("SHELL", shell());
     }

@@ -2,22 +2,22 @@
 
 mod directives;
 mod foreign;
-mod outcome;
+pub(crate) mod outcome;
 mod script;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use directives::Directives;
-use drover_commands::options::{Command, Scanned};
+use drover_commands::options::Command;
 use drover_commands::program::{self, Failure, Output};
 use drover_model::order::Submission;
-use drover_model::spec::JobSpec;
+use drover_model::spec::{JobKind, JobSpec};
 use script::Script;
 
 use crate::allocation::with_chosen_status;
 use crate::components::{self, Inherited};
-use crate::options::{BAD_OPTION, Settings, TABLES};
+use crate::options::{Settings, TABLES};
 use crate::submitter;
 
 static SBATCH: Command<Settings> = Command::new(
@@ -32,8 +32,6 @@ static SBATCH: Command<Settings> = Command::new(
 /// The options that say which script is read, and how.
 const SCRIPT_OPTIONS: [&str; 3] = ["wrap", "chdir", "ignore-pbs"];
 
-const NO_HETEROGENEOUS_JOBS: &str = "heterogeneous jobs are not supported; submit each component as a job";
-
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
     program::run("sbatch", |output| run(arguments, output))
 }
@@ -46,14 +44,11 @@ fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
 
 fn prepare(arguments: Vec<OsString>, inherited: &Inherited) -> Result<(Settings, Submission), Failure> {
     let submit_line = components::submit_line("sbatch", &arguments);
-    let Scanned { options, operands } = SBATCH.scan(arguments).map_err(|failure| failure.status(BAD_OPTION))?;
-    if operands.first().is_some_and(|operand| operand == ":") {
-        return Err(Failure::new(NO_HETEROGENEOUS_JOBS));
-    }
-    let variables = inherited.options(&SBATCH, &options);
+    let (typed, operands) = components::scan(&SBATCH, arguments)?;
+    let variables = inherited.options(&SBATCH, &typed[0]);
 
     let mut early = Settings::default();
-    let mut script_options = variables.iter().chain(&options).filter(|option| SCRIPT_OPTIONS.contains(&option.long()));
+    let mut script_options = variables.iter().chain(typed.iter().flatten()).filter(|option| SCRIPT_OPTIONS.contains(&option.long()));
     script_options.try_for_each(|option| early.apply_one(option))?;
     let here = submitter::here()?;
     let script = match (&early.wrap, operands.first()) {
@@ -64,18 +59,27 @@ fn prepare(arguments: Vec<OsString>, inherited: &Inherited) -> Result<(Settings,
     };
     let directives = Directives::read(&script, early.ignore_pbs)?;
 
-    let mut settings = components::settings(&[&directives.native, &directives.foreign, &variables, &options])?;
-    settings.settle()?;
-    settings.process.login_environment |= settings.exports.needs_login();
-    submitter::describe(&mut settings)?;
-    let own = submitter::variables(&settings, &here);
-    settings.submission.environment = Some(settings.exports.environment(&inherited.0, &own)?);
-    settings.submission.script = Some(script.text.into());
-    settings.submission.hints = script.hints.into_iter().chain(directives.hints).map(Into::into).collect();
+    let component = |place| {
+        let mut settings = Settings::default();
+        components::apply(&mut settings, &directives.native, place)?;
+        settings.apply(&directives.foreign)?;
+        settings.apply(&variables)?;
+        components::apply(&mut settings, &typed, place)?;
+        let sources = [directives.native.get(place), Some(&directives.foreign), Some(&variables), typed.get(place)];
+        components::show(&settings, sources.into_iter().flatten().flatten());
+        settings.settle()?;
+        settings.process.login_environment |= settings.exports.needs_login();
+        submitter::describe(&mut settings).map(|()| settings)
+    };
+    let mut all = (0..typed.len().max(directives.native.len())).map(component).collect::<Result<Vec<_>, _>>()?;
 
     let arguments = operands.iter().skip(1).map(|argument| argument.as_os_str().into()).collect();
     let spec = JobSpec { name: script.name, command: script.path, arguments, submit_line, ..JobSpec::default() };
-    let submission = settings.take_submission(spec);
+    let mut submission = components::together(all.iter().map(|own| own.submission(JobKind::Batch, spec.clone())));
+    let settings = all.swap_remove(0);
+    submission.environment = Some(settings.exports.environment(&inherited.0, &submitter::variables(&settings, &here))?);
+    submission.script = Some(script.text.into());
+    submission.hints = script.hints.into_iter().chain(directives.hints).map(Into::into).collect();
     Ok((settings, submission))
 }
 

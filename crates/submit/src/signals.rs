@@ -8,9 +8,10 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Instant;
 
+use drover_tree::timeout_until;
 use nix::errno::Errno;
 use nix::libc;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 
@@ -44,7 +45,7 @@ impl Signals {
         loop {
             let watched = [self.as_fd()].into_iter().chain(other);
             let mut watched: Vec<_> = watched.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
-            match poll(&mut watched, timeout(deadline)) {
+            match poll(&mut watched, timeout_until(deadline)) {
                 Ok(0) if deadline.is_some_and(|deadline| deadline <= Instant::now()) => return Ok(Woken::TimedOut),
                 Ok(_) if watched.get(1).is_some_and(|other| other.any() == Some(true)) => return Ok(Woken::Ready),
                 Ok(_) | Err(Errno::EINTR) => {}
@@ -68,11 +69,6 @@ impl AsFd for Signals {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.queue.as_fd()
     }
-}
-
-pub fn timeout(deadline: Option<Instant>) -> PollTimeout {
-    let millis = |deadline: Instant| deadline.saturating_duration_since(Instant::now()).as_micros().div_ceil(1000);
-    deadline.map_or(PollTimeout::NONE, |deadline| millis(deadline).try_into().unwrap_or(PollTimeout::MAX))
 }
 
 fn is_ignored(signal: Signal) -> bool {

@@ -31,8 +31,8 @@ pub fn here() -> Result<PathBuf, Failure> {
     std::env::current_dir().map_err(|error| Failure::new(error).context("the current folder is gone"))
 }
 
-/// Fills in the work folder, the umask, the soft limits, the nice value and the session. Returns the current folder.
-pub fn describe(settings: &mut Settings) -> Result<PathBuf, Failure> {
+/// Fills in the work folder, the umask, the soft limits, the nice value and the session.
+pub fn describe(settings: &mut Settings) -> Result<(), Failure> {
     let (process, here) = (&mut settings.process, here()?);
     let work_dir = settings.work_dir.as_ref().map_or_else(|| here.clone(), |folder| here.join(folder));
     process.work_dir = work_dir.as_os_str().into();
@@ -43,7 +43,7 @@ pub fn describe(settings: &mut Settings) -> Result<PathBuf, Failure> {
     // SAFETY: the call takes no pointer, and cannot fail for the calling process.
     process.niceness = unsafe { libc::getpriority(libc::PRIO_PROCESS, 0) };
     process.session = nix::unistd::getsid(None).map_or(0, |session| session.as_raw().cast_unsigned());
-    Ok(here)
+    Ok(())
 }
 
 /// What the command that makes a job adds to its environment.

@@ -23,7 +23,7 @@ pub const ROWS: &[Row] = &[
         .complaint(NUMERIC),
     Row::value("cpus-per-task", "N", "CPUs for each task", |job, cpus| cpus_per_task(job, cpus))
         .short('c')
-        .env("srun:SLURM_CPUS_PER_TASK")
+        .env("srun:SRUN_CPUS_PER_TASK srun:SLURM_CPUS_PER_TASK")
         .complaint(NUMERIC),
     Row::value("ntasks-per-node", "N", "tasks on each node", |job, tasks| {
         job.shape.tasks_per_gpu = None;
@@ -151,6 +151,7 @@ pub const ROWS: &[Row] = &[
     Row::optional("exclusive", "user|mcs|topo", "share no node with other jobs", |job, scope| {
         set(&mut job.shape.sharing, scope.map_or(Ok(Some(Sharing::Exclusive)), |scope| exclusive(scope))?)
     })
+    .only("sbatch salloc")
     .env("*_EXCLUSIVE"),
     Row::flag("oversubscribe", "let other jobs use the same CPUs", |job| {
         job.shape.sharing = Some(Sharing::Oversubscribe)
@@ -232,7 +233,7 @@ fn node_layout(job: &mut Settings, layout: &Value) -> Result<(), BadValue> {
     levels.into_iter().zip(layout.splitn(3, ':')).try_for_each(|(level, least)| set(level, at_least(least)?))
 }
 
-fn exclusive(scope: &str) -> Result<Option<Sharing>, BadValue> {
+pub(super) fn exclusive(scope: &str) -> Result<Option<Sharing>, BadValue> {
     let scopes = [
         ("user", Sharing::ExclusiveUser),
         ("mcs", Sharing::ExclusiveMcs),
@@ -244,6 +245,7 @@ fn exclusive(scope: &str) -> Result<Option<Sharing>, BadValue> {
 }
 
 fn replace_gres(job: &mut Settings, new: Vec<GresRequest>, replaced: impl Fn(&GresRequest) -> bool) {
+    job.tasks.no_gres = new.is_empty();
     job.shape.gres.retain(|old| !replaced(old));
     job.shape.gres.extend(new);
 }
@@ -275,6 +277,7 @@ fn tres_per_task(job: &mut Settings, list: &Value) -> Result<(), BadValue> {
         }
     }
     let names: Vec<_> = requests.iter().map(|request| request.name.clone()).collect();
-    replace_gres(job, requests, |old| old.per == Per::Task && names.contains(&old.name));
+    job.shape.gres.retain(|old| old.per != Per::Task || !names.contains(&old.name));
+    job.shape.gres.extend(requests);
     Ok(())
 }

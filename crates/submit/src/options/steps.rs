@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use drover_commands::program;
 use drover_commands::values::{self, choice, label};
 use drover_model::BadValue;
+use drover_model::binding::MemoryBind;
 use drover_model::shape::Per;
 
 use super::{Row, Settings};
@@ -33,13 +34,7 @@ pub const ROWS: &[Row] = &[
     .env("*_HINT SLURM_HINT")
     .complaint("unrecognized --hint argument"),
     Row::value("mem-bind", "KIND", "bind the tasks of steps to memory", |job, kind| {
-        let known = ["none", "rank", "local", "sort", "nosort", "prefer", "quiet", "verbose", "map_mem", "mask_mem"];
-        let is_known = |word: &str| known.iter().any(|own| own.starts_with(&word.to_ascii_lowercase()));
-        let mut words = kind.items().filter(|word| !word.starts_with(|first: char| first.is_ascii_digit()));
-        match words.find(|word| !word.split([':', '=']).next().is_some_and(is_known)) {
-            Some(word) => Err(BadValue::new(word, format!("write one of {}", known.join(", ")))),
-            None => job.carry("SLURM_MEM_BIND", kind),
-        }
+        MemoryBind::parse(kind).and_then(|_| job.carry("SLURM_MEM_BIND", kind))
     })
     .env("*_MEM_BIND"),
     Row::value("gpu-bind", "KIND", "bind the tasks of steps to GPUs", |job, kind| {

@@ -157,7 +157,7 @@ pub const ROWS: &[Row] = &for_srun([
 const fn for_srun<const N: usize>(mut rows: [Row; N]) -> [Row; N] {
     let mut place = 0;
     while place < N {
-        rows[place] = rows[place].only("srun");
+        rows[place] = std::mem::replace(&mut rows[place], Row::refused("", Argument::None, "")).only("srun");
         place += 1;
     }
     rows

@@ -9,7 +9,7 @@ use drover_commands::program::Failure;
 use drover_model::BadValue;
 
 use super::script::Script;
-use super::{NO_HETEROGENEOUS_JOBS, SBATCH, foreign};
+use super::{SBATCH, foreign};
 use crate::options::{BAD_OPTION, Settings};
 
 const MARK: &str = "#SBATCH";
@@ -24,7 +24,8 @@ const LOOK_ALIKES: [(&str, &str); 3] = [
 
 #[derive(Default)]
 pub struct Directives {
-    pub native: Vec<Given<Settings>>,
+    /// For each component.
+    pub native: Vec<Vec<Given<Settings>>>,
     /// From `#PBS` and `#BSUB` lines.
     pub foreign: Vec<Given<Settings>>,
     pub hints: Vec<String>,
@@ -34,12 +35,14 @@ impl Directives {
     pub fn read(script: &Script, ignore_foreign: bool) -> Result<Directives, Failure> {
         let mut directives = Directives::default();
         let mut lines = (script.dropped_lines + 1..).zip(script.text.lines()).peekable();
-        let mut others = Vec::new();
+        let (mut own, mut others) = (Vec::new(), Vec::new());
         while let Some((number, line)) =
             lines.next_if(|(_, line)| line.trim_ascii().first().is_none_or(|&first| first == b'#'))
         {
-            if let Some(rest) = line.strip_prefix(MARK.as_bytes()) {
-                directives.native.extend(on_line(number, rest, |words| words)?);
+            if line.strip_prefix(MARK.as_bytes()).is_some_and(starts_component) {
+                directives.native.push(std::mem::take(&mut own));
+            } else if let Some(rest) = line.strip_prefix(MARK.as_bytes()) {
+                own.extend(on_line(number, rest, |words| words)?);
             } else if is_misspelled(line) {
                 directives
                     .hint(number, format_args!("a directive starts with {MARK} in capitals, in the first column"));
@@ -47,7 +50,8 @@ impl Directives {
                 others.push((number, dialect, rest));
             }
         }
-        let ignore_foreign = ignore_foreign || directives.native.iter().any(|option| option.long() == "ignore-pbs");
+        directives.native.push(own);
+        let ignore_foreign = ignore_foreign || directives.native.iter().flatten().any(|option| option.long() == "ignore-pbs");
         for (number, dialect, rest) in others.into_iter().filter(|_| !ignore_foreign) {
             let mut unknown = Vec::new();
             directives.foreign.extend(on_line(number, rest, |words| dialect.translate(&words, &mut unknown))?);
@@ -70,6 +74,11 @@ impl Directives {
             self.hints.push(format!("ignored on line {number} of the script: {why}"));
         }
     }
+}
+
+fn starts_component(directive: &[u8]) -> bool {
+    let word = directive.split_str("#").next().unwrap_or(directive).trim_ascii();
+    word.eq_ignore_ascii_case(b"hetjob") || word.eq_ignore_ascii_case(b"packjob")
 }
 
 /// `#sbatch -N2` or an indented directive, but not prose that begins with the word.
@@ -96,9 +105,6 @@ fn on_line(
 fn options(words: Vec<OsString>) -> Result<Vec<Given<Settings>>, Failure> {
     let scanned = SBATCH.scan(words)?;
     match scanned.operands.first().map(|word| word.to_string_lossy()) {
-        Some(word) if ["hetjob", "packjob", ":"].contains(&&*word.to_lowercase()) => {
-            Err(Failure::new(NO_HETEROGENEOUS_JOBS))
-        }
         Some(word) => Err(Failure::new(BadValue::new(&word, "this is no option; quote a value that holds blanks"))
             .context("Invalid directive found in batch script")),
         None if scanned.options.iter().any(|option| option.long() == "wrap") => {

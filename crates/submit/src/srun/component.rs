@@ -12,7 +12,7 @@ use drover_model::environment::describes_a_job;
 use drover_model::filter::JobRef;
 use drover_model::parallel::{Origin, StepRequest};
 use drover_model::shape::{Dealing, Distribution, Shape};
-use drover_model::{Bytes, IndexSet, Text, TimeLimit, hostlist};
+use drover_model::{Bytes, IndexSet, Text, TimeLimit, hostlist, limits};
 
 use super::multi_prog::Programs;
 use crate::components::{self, Inherited};
@@ -56,7 +56,7 @@ pub fn read(arguments: &[OsString], inherited: &Inherited) -> Result<Vec<Compone
         own.iter().filter(named).try_for_each(|option| early.apply_one(option))?;
         let groups = early.tasks.groups.or_else(|| groups_in_job.map(|_| IndexSet::from(place as u32)));
         let groups: Vec<_> = match groups {
-            Some(groups) if groups.last().is_none_or(|last| last >= groups_in_job.unwrap_or(components::MOST)) => {
+            Some(groups) if groups.last().is_none_or(|last| last >= groups_in_job.unwrap_or(limits::COMPONENTS)) => {
                 return Err(Failure::new(format_args!("the job has no component {groups} (--het-group)")));
             }
             Some(groups) => groups.iter().map(Some).collect(),
@@ -140,9 +140,6 @@ impl<'a> Surroundings<'a> {
         variables.iter().try_for_each(|variable| settings.apply_one(variable))?;
         components::apply(&mut settings, typed, place)?;
         components::show(&settings, variables.iter().chain(&typed[place]));
-        if settings.tasks.job.is_none() && self.in_job {
-            settings.tasks.job = typed[0].iter().rfind(|option| option.long() == "jobid").and_then(|option| JobRef::parse(option.value()?).ok());
-        }
         if let Some(path) = self.inherited.get("SLURM_HOSTFILE").filter(|_| settings.shape.required_nodes.is_none()) {
             settings.shape.required_nodes = values::host_file(&path.to_string_lossy())?;
             settings.shape.distribution = Some(values::distribution("arbitrary")?);

@@ -16,7 +16,7 @@ use drover_wire::interactive::Grant;
 
 use crate::components::Inherited;
 use crate::options::Settings;
-use crate::submitter;
+use crate::{exports, submitter};
 
 /// What a job's own environment has and its record does not.
 const KEPT: [&str; 3] = ["SLURM_JOB_GPUS", "SLURM_GPUS_PER_NODE", "SLURM_HET_SIZE"];
@@ -48,8 +48,7 @@ pub fn build(settings: &Settings, job: &Job, grant: &Grant, nodes: &[Node], inhe
 
 impl Environment {
     fn add(&mut self, stored: &Bytes) {
-        let entries = variables(stored).filter_map(|entry| entry.split_once_str("="));
-        self.0.extend(entries.map(|(name, value)| (name.into(), value.into())));
+        self.0.extend(exports::entries(stored).map(|(name, value)| (name.as_bytes().into(), value.as_bytes().into())));
     }
 
     fn set(&mut self, names: &[&str], value: impl Display) {
