@@ -164,7 +164,11 @@ impl Fit<'_> {
         let pack = shape.distribution.as_ref().is_some_and(|distribution| distribution.pack == Some(true));
         let named = rooms.iter().filter(|room| room.named > 0).count() as u32;
         let asked = shape.nodes.as_ref().and_then(|counts| counts.first().zip(counts.last()));
-        let (least, most) = asked.unwrap_or((named.max(1), if named > 0 { named } else { u32::MAX }));
+        let (least, most) = asked.unwrap_or(match (named, shape.tasks) {
+            (0, None) => (rooms.len().max(1) as u32, u32::MAX),
+            (0, Some(_)) => (1, u32::MAX),
+            (named, _) => (named, named),
+        });
         let (least, most) = (least.min(shape.tasks.unwrap_or(u32::MAX)), most.min(shape.tasks.unwrap_or(u32::MAX)));
         if least as usize > rooms.len() {
             return Err(
@@ -258,7 +262,7 @@ impl Fit<'_> {
             .whole
             .gres
             .iter()
-            .filter(|held| shape.gres.iter().all(|asked| asked.name != held.name))
+            .filter(|held| !self.request.no_gres && shape.gres.iter().all(|asked| asked.name != held.name))
             .cloned()
             .collect();
         for (asked, left) in shape.gres.iter().zip(per_job) {

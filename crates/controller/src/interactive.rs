@@ -1,6 +1,6 @@
 //! Grants interactive jobs and steps. A caller that must wait is a parked task, which a commit wakes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, Weak};
 
 use drover_cluster::{Decision, State};
@@ -106,7 +106,7 @@ impl Controller {
         let key = new_key()?;
         self.decide(move |decision| {
             let started = decision.start_parts(&parts, key, by)?;
-            Ok(grant(decision, started.iter().map(|(job, _)| *job), &started))
+            Ok(grant(decision, started.iter().map(|(job, _)| *job).collect::<BTreeSet<_>>().into_iter(), &started))
         })
         .await
     }
@@ -185,6 +185,8 @@ fn grant(state: &State, jobs: impl Iterator<Item = JobId>, steps: &[(JobId, Step
     Grant {
         cluster: state.config().cluster_name.clone(),
         settings: state.config().steps.clone(),
+        append: state.config().agents.append,
+        mpi: state.config().agents.mpi,
         jobs: jobs.filter_map(outline).collect(),
         steps: steps.iter().filter_map(step).collect(),
     }

@@ -20,3 +20,5 @@ pub const HOSTS: usize = 1 << 20;
 pub const HOST_NAME_BYTES: usize = 255;
 /// The jobs that one job may depend on.
 pub const DEPENDENCIES: usize = 100_000;
+/// Of a heterogeneous job.
+pub const COMPONENTS: u32 = 128;

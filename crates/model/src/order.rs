@@ -37,6 +37,9 @@ pub struct Submission {
     /// What the submitting command noticed, for the job's timeline.
     #[n(9)]
     pub hints: Vec<Text>,
+    /// The further components of a heterogeneous job. They have no script and no environment.
+    #[n(10)]
+    pub followers: Vec<Submission>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]

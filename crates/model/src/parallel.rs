@@ -40,6 +40,9 @@ pub struct StepRequest {
     /// The shell of `salloc` under `use_interactive_step`.
     #[n(8)]
     pub interactive: bool,
+    /// It does without the job's generic resources that it does not name.
+    #[n(9)]
+    pub no_gres: bool,
 }
 
 /// What is kept of how a step was asked for.

@@ -44,7 +44,9 @@ impl<'a> Attachment<'a> {
             // Output is bounded by its credit, which is given back only further down, so this ends.
             while let Some(message) = self.client.receive()? {
                 match message {
-                    Up::Output(output) if self.filters[usize::from(output.is_error)].is_some_and(|only| only != output.rank) => {
+                    Up::Output(output)
+                        if self.filters[usize::from(output.is_error)].is_some_and(|only| only != output.rank) =>
+                    {
                         self.client.consumed(&output)
                     }
                     Up::Output(output) => self.printer.print(output)?,
@@ -85,7 +87,8 @@ impl<'a> Attachment<'a> {
     fn wait(&self, deadline: Option<Instant>) -> io::Result<[bool; 3]> {
         let input = self.input.as_ref().filter(|_| self.client.input_room() > 0 && self.input_paused_until.is_none());
         let own = [self.signals.as_fd(), self.printer.as_fd()].into_iter().chain(input.map(File::as_fd));
-        let mut watched: Vec<_> = own.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).chain(self.client.poll_fd()).collect();
+        let mut watched: Vec<_> =
+            own.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).chain(self.client.poll_fd()).collect();
         let until = [deadline, self.client.deadline(), self.input_paused_until].into_iter().flatten().min();
         match poll(&mut watched, timeout_until(until)) {
             Ok(_) | Err(Errno::EINTR) => {}

@@ -42,10 +42,14 @@ impl Inherited {
 }
 
 /// Each component's options, and the operands. A colon after the first operand is one of them.
-pub fn scan(command: &Command<Settings>, mut arguments: Vec<OsString>) -> Result<(Vec<Options>, Vec<OsString>), Failure> {
+pub fn scan(
+    command: &Command<Settings>,
+    mut arguments: Vec<OsString>,
+) -> Result<(Vec<Options>, Vec<OsString>), Failure> {
     let mut components = Vec::new();
     loop {
-        let Scanned { options, mut operands } = command.scan(arguments).map_err(|failure| failure.status(BAD_OPTION))?;
+        let Scanned { options, mut operands } =
+            command.scan(arguments).map_err(|failure| failure.status(BAD_OPTION))?;
         components.push(options);
         if operands.first().is_none_or(|operand| operand != ":") {
             return Ok((components, operands));
@@ -72,7 +76,11 @@ pub fn together(components: impl IntoIterator<Item = Submission>) -> Submission 
 pub fn show<'a>(settings: &Settings, options: impl Iterator<Item = &'a Given<Settings>>) {
     for option in options.filter(|_| settings.verbose) {
         let value = option.value().map(|value| format!("={}", &**value)).unwrap_or_default();
-        program::say(format_args!("--{}{value} ({})", option.long(), option.origin.as_deref().unwrap_or("command line")));
+        program::say(format_args!(
+            "--{}{value} ({})",
+            option.long(),
+            option.origin.as_deref().unwrap_or("command line")
+        ));
     }
 }
 

@@ -28,7 +28,8 @@ use crate::exports::Exports;
 
 type Row = Opt<Settings>;
 
-pub const TABLES: &[&[Row]] = &[job::ROWS, resources::ROWS, process::ROWS, steps::ROWS, shell::ROWS, tasks::ROWS, unsupported::ROWS];
+pub const TABLES: &[&[Row]] =
+    &[job::ROWS, resources::ROWS, process::ROWS, steps::ROWS, shell::ROWS, tasks::ROWS, unsupported::ROWS];
 
 /// Slurm's exit status for most mistakes in an option.
 pub const BAD_OPTION: u8 = 255;

@@ -53,9 +53,17 @@ struct Writer {
 impl Printer {
     pub fn new(outlets: Vec<Outlet>) -> io::Result<Printer> {
         let ((sender, queue), (written, receiver)) = (channel(), channel());
-        let writer = Writer { outlets, queue, written, gathered: Vec::new(), bound_for: (0, false), broken: Vec::new() };
+        let writer =
+            Writer { outlets, queue, written, gathered: Vec::new(), bound_for: (0, false), broken: Vec::new() };
         let news = EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?.into();
-        Ok(Printer { queue: Some(sender), written: receiver, news, unstarted: Some(writer), done: false, failed: false })
+        Ok(Printer {
+            queue: Some(sender),
+            written: receiver,
+            news,
+            unstarted: Some(writer),
+            done: false,
+            failed: false,
+        })
     }
 
     pub fn print(&mut self, output: Output) -> io::Result<()> {

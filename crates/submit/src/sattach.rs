@@ -71,7 +71,8 @@ fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
     if !matches!(name.step, Some(StepId::Numbered(_) | StepId::Interactive)) {
         return Err(Failure::new(format_args!("{name}: name a step that srun has started, such as {}.0", name.id)));
     }
-    let found = ask(Call::Find(name)).map_err(|refusal| Failure::new(refusal).context("Could not get job step info"))?;
+    let found =
+        ask(Call::Find(name)).map_err(|refusal| Failure::new(refusal).context("Could not get job step info"))?;
     let Reply::Granted(grant) = found else { return Err(Failure::unexpected_reply()) };
     let given = grant.steps.first().ok_or_else(Failure::unexpected_reply)?;
     if settings.layout {
@@ -85,7 +86,8 @@ fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
     let _terminal = settings.pty.then(|| Terminal::take(0)).transpose()?;
     let signals = Signals::catch(&[Signal::SIGTTIN, Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP])?;
     let label = settings.label.then(|| label_width(given.step.task_count().into()));
-    let printer = Printer::new(vec![Outlet { first: 0, output: own(io::stdout())?, error: own(io::stderr())?, label }])?;
+    let printer =
+        Printer::new(vec![Outlet { first: 0, output: own(io::stdout())?, error: own(io::stderr())?, label }])?;
     let client = Client::attach(node.as_str().into(), address, plan::pass(&grant, given)?, true);
     let mut step = Attachment::new(client, printer, Some(own(io::stdin())?), &signals);
     step.filters = settings.filters;
@@ -115,7 +117,13 @@ fn follow(mut step: Attachment, settings: &Settings) -> Result<(), Failure> {
 }
 
 fn show_layout(step: &Step, output: &mut Output) -> Result<(), Failure> {
-    writeln!(output, "Job step layout:\n\t{} tasks, {} nodes ({})\n", step.task_count(), step.shares.len(), step.node_list)?;
+    writeln!(
+        output,
+        "Job step layout:\n\t{} tasks, {} nodes ({})\n",
+        step.task_count(),
+        step.shares.len(),
+        step.node_list
+    )?;
     for (place, (name, ranks)) in ranks::deal(step, 0)?.iter().enumerate() {
         let listed: String = ranks.iter().map(|rank| format!("{rank} ")).collect();
         writeln!(output, "\tNode {place} ({name}), {} task(s): {listed}", ranks.len())?;

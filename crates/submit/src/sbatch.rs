@@ -48,7 +48,8 @@ fn prepare(arguments: Vec<OsString>, inherited: &Inherited) -> Result<(Settings,
     let variables = inherited.options(&SBATCH, &typed[0]);
 
     let mut early = Settings::default();
-    let mut script_options = variables.iter().chain(typed.iter().flatten()).filter(|option| SCRIPT_OPTIONS.contains(&option.long()));
+    let mut script_options =
+        variables.iter().chain(typed.iter().flatten()).filter(|option| SCRIPT_OPTIONS.contains(&option.long()));
     script_options.try_for_each(|option| early.apply_one(option))?;
     let here = submitter::here()?;
     let script = match (&early.wrap, operands.first()) {

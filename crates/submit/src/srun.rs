@@ -54,7 +54,9 @@ fn run(arguments: &[OsString], output: &mut Output) -> Result<(), Failure> {
         return crate::sbatch::outcome::submit(submission(&components, &submit_line), settings, output);
     }
     let mut caught = attend::CAUGHT.to_vec();
-    caught.extend(settings.tasks.ignored_signals.iter().filter_map(|&number| nix::sys::signal::Signal::try_from(number).ok()));
+    caught.extend(
+        settings.tasks.ignored_signals.iter().filter_map(|&number| nix::sys::signal::Signal::try_from(number).ok()),
+    );
     let signals = Signals::catch(&caught)?;
     let parts: Vec<_> = components.iter().map(|component| component.request(&submit_line)).collect();
     let grant = match &settings.tasks.job {
@@ -70,7 +72,9 @@ fn run(arguments: &[OsString], output: &mut Output) -> Result<(), Failure> {
     let (words, site) = (&components[0].words, &grant.settings);
     let status = plan::launch(&components, options, &grant, &inherited).and_then(|(launch, ends)| {
         let environment = launch.parts.first().map(|part| part.environment.clone()).unwrap_or_default();
-        let run_here = |name, path: Option<Bytes>| path.map_or(Ok(()), |path| run_here(name, &path, words, &environment, &signals));
+        let run_here = |name, path: Option<Bytes>| {
+            path.map_or(Ok(()), |path| run_here(name, &path, words, &environment, &signals))
+        };
         run_here("prolog", own_program(&settings.tasks.prolog, &site.prolog))?;
         let status = attend(launch, ends, settings, &grant, &signals)?;
         run_here("epilog", own_program(&settings.tasks.epilog, &site.epilog)).unwrap_or_else(program::error);
@@ -94,8 +98,15 @@ fn run(arguments: &[OsString], output: &mut Output) -> Result<(), Failure> {
 
 fn submission(components: &[Component], submit_line: &Bytes) -> Submission {
     components::together(components.iter().map(|component| {
-        let (command, arguments) = (component.words.first().cloned(), component.words.iter().skip(1).cloned().collect());
-        let spec = JobSpec { name: component.name(), command, arguments, submit_line: submit_line.clone(), ..JobSpec::default() };
+        let (command, arguments) =
+            (component.words.first().cloned(), component.words.iter().skip(1).cloned().collect());
+        let spec = JobSpec {
+            name: component.name(),
+            command,
+            arguments,
+            submit_line: submit_line.clone(),
+            ..JobSpec::default()
+        };
         component.settings.submission(JobKind::Interactive, spec)
     }))
 }
@@ -113,14 +124,23 @@ fn start_step(parts: Vec<StepRequest>, settings: &Settings, signals: &Signals) -
             settings.inform(format_args!("Job {job} step creation temporarily disabled, retrying ({busy})"));
             allocation::attend(&asking, signals, deadline)?;
             let grant = granted(asking.answer().map_err(GaveUp::Refused)?)?;
-            grant.steps.iter().for_each(|step| settings.inform(format_args!("Step created for StepId={}", attend::named(step))));
+            grant
+                .steps
+                .iter()
+                .for_each(|step| settings.inform(format_args!("Step created for StepId={}", attend::named(step))));
             Ok(grant)
         }
         waited => waited.and_then(|()| granted(asking.answer().map_err(GaveUp::Refused)?)),
     }
 }
 
-fn attend(mut launch: Launch, mut ends: Vec<Ends>, settings: &Settings, grant: &Grant, signals: &Signals) -> Result<u8, Failure> {
+fn attend(
+    mut launch: Launch,
+    mut ends: Vec<Ends>,
+    settings: &Settings,
+    grant: &Grant,
+    signals: &Signals,
+) -> Result<u8, Failure> {
     let terminal = settings.tasks.pty.map(Terminal::take).transpose()?;
     match (&terminal, ends.first_mut()) {
         (Some(Some(terminal)), Some(first)) => {

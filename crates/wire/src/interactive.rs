@@ -3,6 +3,7 @@
 use drover_model::config::StepSettings;
 use drover_model::filter::JobRef;
 use drover_model::job::Job;
+use drover_model::mpi::Mpi;
 use drover_model::order::Submission;
 use drover_model::parallel::{StepKey, StepRequest};
 use drover_model::step::{Exit, Step};
@@ -81,6 +82,18 @@ pub struct Grant {
     pub jobs: Vec<Job>,
     #[n(3)]
     pub steps: Vec<StepGrant>,
+    /// `JobFileAppend`.
+    #[n(4)]
+    pub append: bool,
+    /// `MpiDefault`.
+    #[n(5)]
+    pub mpi: Mpi,
+}
+
+impl Grant {
+    pub fn job(&self, id: JobId) -> Option<&Job> {
+        self.jobs.iter().find(|job| job.id == id)
+    }
 }
 
 #[derive(Clone, Debug, Encode, Decode)]

@@ -1,7 +1,8 @@
 //! A job of `salloc` or `srun`, from its maker's taking it over to its end.
 
-use drover_model::job::{End, Outcome};
+use drover_model::job::{End, Job, Outcome};
 use drover_model::parallel::{StepKey, StepRequest};
+use drover_model::shape::{Dealing, Per, Shape};
 use drover_model::spec::JobKind;
 use drover_model::step::Exit;
 use drover_model::{Code, JobId, Refusal, StepId, Uid};
@@ -25,8 +26,7 @@ impl Decision<'_> {
             let cause = end.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
             return Err(Code::JobDone.because(format!("Job allocation {id} has been revoked{cause}")));
         }
-        let own = |(id, step): (u32, &StepRequest)| StepRequest { job: JobId(id).into(), ..step.clone() };
-        let parts: Vec<_> = (id.0..).zip(steps).map(own).collect();
+        let parts: Vec<_> = self.job(id).into_iter().zip(steps).map(|(job, step)| filling(job, step)).collect();
         self.start_parts(&parts, key, by).inspect_err(|refusal| self.abandon(id, &refusal.to_string()))
     }
 
@@ -60,4 +60,21 @@ impl Decision<'_> {
             self.end(id, End { detail: Some(why.into()), ..End::new(self.now, Outcome::Cancelled) });
         }
     }
+}
+
+/// The step that a job was made for: on all its nodes, and with all its memory and generic resources.
+fn filling(job: &Job, step: &StepRequest) -> StepRequest {
+    let (asked, shares) = (&step.shape, job.allocation().map_or(&[][..], |given| &given.shares));
+    let derived =
+        asked.tasks_per_socket.or(asked.tasks_per_gpu).is_some() || asked.gres.iter().any(|gres| gres.per == Per::Task);
+    let arbitrary = asked.distribution.as_ref().is_some_and(|method| method.nodes == Some(Dealing::Arbitrary));
+    let shape = Shape {
+        nodes: Some((shares.len() as u32).into()),
+        tasks: asked.tasks.or(derived.then(|| shares.iter().map(|share| share.tasks).sum())),
+        required_nodes: asked.required_nodes.clone().filter(|_| arbitrary),
+        memory: None,
+        gres: Vec::new(),
+        ..asked.clone()
+    };
+    StepRequest { job: job.id.into(), shape, no_gres: false, ..step.clone() }
 }

@@ -29,19 +29,48 @@ impl State {
 }
 
 impl Decision<'_> {
-    /// Starts a step that has a part in each of some components of a job.
+    /// Starts all parts of a step, or none. In different components of a job they get the same number.
     pub fn start_parts(
         &mut self,
         parts: &[StepRequest],
         key: StepKey,
         by: Uid,
     ) -> Result<Vec<(JobId, StepId)>, Refusal> {
-        parts.iter().map(|part| self.start_step(part, key, by)).collect()
+        if let [only] = parts {
+            return Ok(vec![self.start_step(only, key, by)?]);
+        }
+        if parts.len() > limits::COMPONENTS as usize {
+            return Err(Code::BadRequest.because(format!("a step has at most {} components", limits::COMPONENTS)));
+        }
+        let (mut least, mut idle) = (0, true);
+        for part in parts {
+            let run = self.running_job(&part.job, by)?.run.as_deref().ok_or(Code::JobPending)?;
+            (least, idle) = (least.max(next_number(run)), idle && run.underway.is_empty());
+        }
+        let start_all = |decision: &mut Decision| -> Result<Vec<_>, Refusal> {
+            parts.iter().map(|part| decision.start_part(part, key, by, least)).collect()
+        };
+        match start_all(&mut Decision::new(&mut self.state.clone(), self.now)) {
+            Err(Refusal { code: Code::NodesBusy, .. }) if idle => {
+                Err(Code::TooManyCpus.because("the step's components do not fit into the job side by side"))
+            }
+            trial => trial.and_then(|_| start_all(self)),
+        }
     }
 
     /// `key` is fresh and random. After `Code::NodesBusy` or `Code::JobSuspended`, it is worth asking again when the job
     /// has changed.
     pub fn start_step(&mut self, request: &StepRequest, key: StepKey, by: Uid) -> Result<(JobId, StepId), Refusal> {
+        self.start_part(request, key, by, 0)
+    }
+
+    fn start_part(
+        &mut self,
+        request: &StepRequest,
+        key: StepKey,
+        by: Uid,
+        least: u32,
+    ) -> Result<(JobId, StepId), Refusal> {
         let job = self.running_job(&request.job, by)?.clone();
         let run = job.run.as_deref().ok_or(Code::JobPending)?;
         if let Some(step) =
@@ -54,7 +83,7 @@ impl Decision<'_> {
         }
         check_size("step's name", request.name.len(), limits::LABEL_BYTES)?;
         check_size("step's description", codec::encode(request).len(), limits::SPEC_BYTES)?;
-        let id = self.next_step_id(run, request)?;
+        let id = self.next_step_id(run, request, least)?;
         let (shares, node_list) = self.fit_step(run, request)?;
         let underway = Underway {
             token: request.token,
@@ -83,17 +112,16 @@ impl Decision<'_> {
         Ok((job.id, id))
     }
 
-    fn next_step_id(&self, run: &Run, request: &StepRequest) -> Result<StepId, Refusal> {
-        match run.steps.get_max().map(|(id, _)| *id) {
+    fn next_step_id(&self, run: &Run, request: &StepRequest, least: u32) -> Result<StepId, Refusal> {
+        match next_number(run).max(least) {
             _ if request.interactive && run.steps.contains_key(&StepId::Interactive) => {
                 Err(Code::Duplicate.because("the job already has its interactive step"))
             }
             _ if request.interactive => Ok(StepId::Interactive),
-            Some(StepId::Numbered(last)) if last + 1 >= self.config.jobs.max_steps => {
+            number if number >= self.config.jobs.max_steps => {
                 Err(Code::TooManySteps.because(format!("MaxStepCount={}", self.config.jobs.max_steps)))
             }
-            Some(StepId::Numbered(last)) => Ok(StepId::Numbered(last + 1)),
-            _ => Ok(StepId::Numbered(0)),
+            number => Ok(StepId::Numbered(number)),
         }
     }
 
@@ -150,5 +178,12 @@ impl Decision<'_> {
         self.change(job.id, Change::StepEnded(step.id, Box::new(end.clone())));
         self.effect(Effect::Progressed(job.id));
         Some(end)
+    }
+}
+
+fn next_number(run: &Run) -> u32 {
+    match run.steps.get_max() {
+        Some((StepId::Numbered(last), _)) => last + 1,
+        _ => 0,
     }
 }

@@ -73,6 +73,9 @@ impl State {
         if by != Uid::ROOT && (owner.uid != by || submission.gid.is_some()) {
             return Err(Code::Denied.because("only root may submit with --uid or --gid"));
         }
+        if !submission.followers.is_empty() {
+            return Err(Code::Unsupported.because("heterogeneous jobs are not supported yet"));
+        }
         self.check_payload(submission)?;
         self.check_spec(&submission.spec, &JobSpec::default(), by)?;
         let array = submission.array.as_ref().map(|request| self.array_part(request)).transpose()?;

@@ -51,7 +51,8 @@ impl Directives {
             }
         }
         directives.native.push(own);
-        let ignore_foreign = ignore_foreign || directives.native.iter().flatten().any(|option| option.long() == "ignore-pbs");
+        let ignore_foreign =
+            ignore_foreign || directives.native.iter().flatten().any(|option| option.long() == "ignore-pbs");
         for (number, dialect, rest) in others.into_iter().filter(|_| !ignore_foreign) {
             let mut unknown = Vec::new();
             directives.foreign.extend(on_line(number, rest, |words| dialect.translate(&words, &mut unknown))?);

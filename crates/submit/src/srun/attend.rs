@@ -19,7 +19,8 @@ use crate::options::Settings;
 use crate::options::tasks::Interrupt;
 use crate::terminal::Terminal;
 
-pub const CAUGHT: [Signal; 10] = [SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGTTIN, SIGCHLD];
+pub const CAUGHT: [Signal; 10] =
+    [SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGTTIN, SIGCHLD];
 
 pub struct Attendant<'a> {
     step: Attachment<'a>,
@@ -39,10 +40,27 @@ pub struct Attendant<'a> {
 }
 
 impl<'a> Attendant<'a> {
-    pub fn new(step: Attachment<'a>, progress: Progress, settings: &'a Settings, grant: &'a Grant, terminal: Option<Terminal>) -> Self {
+    pub fn new(
+        step: Attachment<'a>,
+        progress: Progress,
+        settings: &'a Settings,
+        grant: &'a Grant,
+        terminal: Option<Terminal>,
+    ) -> Self {
         let name = grant.steps.first().map(|step| format!("StepId={}", named(step))).unwrap_or_default();
         let unstarted_nodes = grant.steps.iter().map(|step| step.nodes.len()).sum();
-        Attendant { step, progress, settings, grant, terminal, name, deadline: None, last_interrupt: None, aborting: false, unstarted_nodes }
+        Attendant {
+            step,
+            progress,
+            settings,
+            grant,
+            terminal,
+            name,
+            deadline: None,
+            last_interrupt: None,
+            aborting: false,
+            unstarted_nodes,
+        }
     }
 
     /// The exit status.
@@ -57,7 +75,9 @@ impl<'a> Attendant<'a> {
                     }
                 }
                 Ok(Event::Message(message)) => self.hear(message)?,
-                Ok(Event::Signal(signal)) if self.aborting && self.is_fatal(signal) => return Ok(self.progress.status()),
+                Ok(Event::Signal(signal)) if self.aborting && self.is_fatal(signal) => {
+                    return Ok(self.progress.status());
+                }
                 Ok(Event::Signal(signal)) => self.obey(signal),
                 Ok(Event::TimedOut) => {
                     self.deadline = None;
@@ -141,7 +161,9 @@ impl<'a> Attendant<'a> {
                 self.settings.inform("forcing job termination");
                 self.abort(Some(SIGKILL));
             }
-            SIGWINCH => self.terminal.iter().for_each(|terminal| self.step.client.send(&Down::Resize(terminal.window()))),
+            SIGWINCH => {
+                self.terminal.iter().for_each(|terminal| self.step.client.send(&Down::Resize(terminal.window())))
+            }
             SIGUSR1 | SIGUSR2 | SIGALRM => self.step.client.send(&Down::Signal(signal as i32)),
             _ => {}
         }
@@ -153,7 +175,10 @@ impl<'a> Attendant<'a> {
         let manner = self.settings.tasks.interrupt;
         if manner == Interrupt::Reports && !again {
             self.settings.inform("interrupt (one more within 1 sec to abort)");
-            return self.progress.states().for_each(|state| self.settings.inform(format_args!("{} {state}", self.name)));
+            return self
+                .progress
+                .states()
+                .for_each(|state| self.settings.inform(format_args!("{} {state}", self.name)));
         }
         self.settings.inform(format_args!("sending Ctrl-C to {}", self.name));
         match manner {

@@ -65,7 +65,8 @@ pub fn read(arguments: &[OsString], inherited: &Inherited) -> Result<Vec<Compone
         // A component without a command runs that of the next.
         let words = operands[place..].iter().chain(operands[..place].iter().rev()).find(|words| !words.is_empty());
         for group in groups {
-            let around = Surroundings::new(inherited, early.tasks.job.as_ref(), group.filter(|_| groups_in_job.is_some()));
+            let around =
+                Surroundings::new(inherited, early.tasks.job.as_ref(), group.filter(|_| groups_in_job.is_some()));
             let mut settings = around.settings(&typed, place)?;
             match (&mut settings.tasks.job, group) {
                 (Some(job), Some(_)) => job.component = group,
@@ -201,7 +202,8 @@ impl Component {
             _ => None,
         };
         complaint.map_or(Ok(()), |complaint| Err(Failure::new(complaint)))?;
-        let programs = words.first().filter(|_| tasks.multi_prog).map(|path| Programs::read(path.as_ref())).transpose()?;
+        let programs =
+            words.first().filter(|_| tasks.multi_prog).map(|path| Programs::read(path.as_ref())).transpose()?;
         if let Some(programs) = programs.as_ref().filter(|_| settings.shape.tasks_per_node.is_none()) {
             settings.shape.tasks = settings.shape.tasks.or(programs.task_count());
         }

@@ -26,19 +26,29 @@ enum Piece {
 impl Programs {
     pub fn read(path: &Path) -> Result<Programs, Failure> {
         let text = values::read_file(path, limits::SPEC_BYTES).map_err(Failure::new);
-        text.and_then(|text| Programs::parse(&text)).map_err(|failure| failure.context(format_args!("--multi-prog {}", path.display())))
+        text.and_then(|text| Programs::parse(&text))
+            .map_err(|failure| failure.context(format_args!("--multi-prog {}", path.display())))
     }
 
     fn parse(text: &[u8]) -> Result<Programs, Failure> {
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).replace("\r\n", "\n").replace("\\\n", "");
-        let lines = text.lines().map(<[u8]>::trim_ascii).zip(1..).filter(|(line, _)| line.first().is_some_and(|&first| first != b'#'));
-        let read = |(line, number): (&[u8], u32)| Line::parse(line).map_err(|failure| failure.context(format_args!("line {number}")));
+        let lines = text
+            .lines()
+            .map(<[u8]>::trim_ascii)
+            .zip(1..)
+            .filter(|(line, _)| line.first().is_some_and(|&first| first != b'#'));
+        let read = |(line, number): (&[u8], u32)| {
+            Line::parse(line).map_err(|failure| failure.context(format_args!("line {number}")))
+        };
         lines.map(read).collect::<Result<_, _>>().map(Programs)
     }
 
     /// The number of tasks that the file names, unless it takes any.
     pub fn task_count(&self) -> Option<u32> {
-        self.0.iter().try_fold(0, |count, line| Some(line.ranks.as_ref()?.last()?.saturating_add(1).max(count))).filter(|&count| count > 0)
+        self.0
+            .iter()
+            .try_fold(0, |count, line| Some(line.ranks.as_ref()?.last()?.saturating_add(1).max(count)))
+            .filter(|&count| count > 0)
     }
 
     /// For the ranks from `first` on, which the file counts from zero. `extra` is added to each command.
@@ -66,7 +76,8 @@ impl Programs {
 
 impl Line {
     fn parse(line: &[u8]) -> Result<Line, Failure> {
-        let (ranks, command) = line.split_at(line.find_byteset(b" \t").ok_or_else(|| Failure::new("it names no program"))?);
+        let (ranks, command) =
+            line.split_at(line.find_byteset(b" \t").ok_or_else(|| Failure::new("it names no program"))?);
         let ranks = (ranks != b"*").then(|| IndexSet::parse(&ranks.to_str_lossy())).transpose()?;
         let (mut words, mut word, mut quoted) = (Vec::new(), None::<Vec<Piece>>, false);
         let mut bytes = command.iter().copied().peekable();

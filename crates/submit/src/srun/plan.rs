@@ -19,7 +19,8 @@ pub fn options(component: &Component) -> Result<Options, Failure> {
     Ok(Options {
         task_prolog: tasks.task_prolog.clone(),
         task_epilog: tasks.task_epilog.clone(),
-        gpu_binding: gpus::binding(settings).map_err(|bad| Failure::new(bad).context("Invalid --tres-bind argument"))?,
+        gpu_binding: gpus::binding(settings)
+            .map_err(|bad| Failure::new(bad).context("Invalid --tres-bind argument"))?,
         binding: Binding::new(tasks.cpu_bind.clone(), memory.unwrap_or_default(), &settings.shape),
         ..Options::default()
     })
@@ -47,12 +48,22 @@ pub fn launch(
     for (((component, options), given), first) in components.iter().zip(options).zip(&grant.steps).zip(firsts) {
         let (settings, job) = (&component.settings, grant.job(given.job).ok_or_else(Failure::unexpected_reply)?);
         let work = match &component.programs {
-            Some(programs) => Work::Commands(programs.commands(first, given.step.task_count(), &component.words[1..])?),
+            Some(programs) => {
+                Work::Commands(programs.commands(first, given.step.task_count(), &component.words[1..])?)
+            }
             None => Work::Command(component.words.clone()),
         };
-        let (streams, own) = streams::plan(settings, &Naming { job, step: given.step.id, append: grant.append, tasks })?;
+        let (streams, own) =
+            streams::plan(settings, &Naming { job, step: given.step.id, append: grant.append, tasks })?;
         let environment = environment::build(settings, job, grant, &nodes, inherited)?;
-        parts.push(Part { pass: pass(grant, given)?, work, environment, process: settings.process.clone(), streams, options });
+        parts.push(Part {
+            pass: pass(grant, given)?,
+            work,
+            environment,
+            process: settings.process.clone(),
+            streams,
+            options,
+        });
         ends.push(own);
     }
     let (first, settings) = (&components[0], &components[0].settings);

@@ -46,7 +46,9 @@ impl Progress {
         let how = match usize::from(exit.signal).checked_sub(1) {
             None if exit.code == 0 => return None,
             None => format!("Exited with exit code {}", exit.code),
-            Some(place) => SIGNAL_WORDS.get(place).map_or_else(|| format!("Signal {}", exit.signal), |&words| words.into()),
+            Some(place) => {
+                SIGNAL_WORDS.get(place).map_or_else(|| format!("Signal {}", exit.signal), |&words| words.into())
+            }
         };
         Some(format!("{}: {}: {how}", self.names.get(node as usize)?, tasks(ranks)))
     }

@@ -39,9 +39,14 @@ pub fn plan(settings: &Settings, naming: &Naming) -> Result<(Streams, Ends), Fai
     let unnamed = tasks.detached.then(|| Bytes::from("slurm-%J.out"));
     let output_name = process.stdout.clone().or(unnamed);
     let error_name = process.stderr.as_ref().or(output_name.as_ref());
-    let target = |name: Option<&Bytes>| name.map_or(Ok(Target::Routed(Route::Client)), |name| target(name, settings, naming));
+    let target =
+        |name: Option<&Bytes>| name.map_or(Ok(Target::Routed(Route::Client)), |name| target(name, settings, naming));
     let (output, error) = (target(output_name.as_ref())?, target(error_name)?);
-    let input = if tasks.detached && process.stdin.is_none() { Target::Routed(Route::Nowhere) } else { target(process.stdin.as_ref())? };
+    let input = if tasks.detached && process.stdin.is_none() {
+        Target::Routed(Route::Nowhere)
+    } else {
+        target(process.stdin.as_ref())?
+    };
 
     let path = |name: &Bytes| Path::new(&process.work_dir).join(Path::new(name));
     let create = |name: &Bytes, stream: &str| {
@@ -51,7 +56,10 @@ pub fn plan(settings: &Settings, naming: &Naming) -> Result<(Streams, Ends), Fai
     };
     let ends = Ends {
         input: match &input {
-            Target::Here(name) => Some(File::open(path(name)).map_err(|error| Failure::new(format_args!("Could not open stdin file {name}: {error}")))?),
+            Target::Here(name) => Some(
+                File::open(path(name))
+                    .map_err(|error| Failure::new(format_args!("Could not open stdin file {name}: {error}")))?,
+            ),
             Target::Routed(Route::Client | Route::Rank(_)) => Some(own(io::stdin())?),
             Target::Routed(_) => None,
         },
