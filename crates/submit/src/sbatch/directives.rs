@@ -158,9 +158,15 @@ mod tests {
         let shown =
             |option: &Given<Settings>| format!("{}={}", option.long(), option.value().map_or("", |value| value));
         match Directives::read(&script, false) {
-            Ok(read) => {
-                read.native.iter().chain(&read.foreign).map(shown).chain(read.hints).collect::<Vec<_>>().join("|")
-            }
+            Ok(read) => read
+                .native
+                .iter()
+                .flatten()
+                .chain(&read.foreign)
+                .map(shown)
+                .chain(read.hints)
+                .collect::<Vec<_>>()
+                .join("|"),
             Err(failure) => failure.to_string(),
         }
     }

@@ -68,5 +68,15 @@ pub fn launch(
     }
     let (first, settings) = (&components[0], &components[0].settings);
     let mpi = settings.tasks.mpi.unwrap_or(if first.stands_aside() { Mpi::None } else { grant.mpi });
-    Ok((Launch { parts, nodes, detached: settings.tasks.detached, survives_loss: settings.policy.no_kill, mpi }, ends))
+    Ok((
+        Launch {
+            origin: None,
+            parts,
+            nodes,
+            detached: settings.tasks.detached,
+            survives_loss: settings.policy.no_kill,
+            mpi,
+        },
+        ends,
+    ))
 }
