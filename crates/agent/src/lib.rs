@@ -3,7 +3,9 @@
 //! The agent holds nothing that it could lose: jobs run under supervisors, whose records in the spool folder tell a
 //! restarted agent all that it has to report.
 
+mod bounds;
 mod checkup;
+mod gpu_watch;
 mod machine;
 mod plan;
 mod pool;
@@ -24,6 +26,7 @@ use drover_daemon::process::{self, PidFile};
 use drover_daemon::{Audience, Flag, LocalSocket, Options, Role, Signal, Signals, Uplink, log};
 use drover_model::Text;
 use drover_supervisor::Nursery;
+use drover_transport::ClusterKey;
 
 pub use crate::machine::hardware;
 use crate::session::Agent;
@@ -64,7 +67,8 @@ fn start(options: &Options) -> anyhow::Result<()> {
     let audience = if nix::unistd::geteuid().is_root() { Audience::Everyone } else { Audience::own_user() };
     let socket = LocalSocket::bind(&options.conf, &format!("node-{name}"), audience)?;
     let _pid_file = PidFile::write(process::expand(&contact.agent_pid_file, &name));
-    let agent = Agent { conf: options.conf.clone(), uplink: uplink.clone(), started_at: SystemTime::now().into() };
+    let key = ClusterKey::find(&options.conf)?;
+    let agent = Agent { key, conf: options.conf.clone(), uplink: uplink.clone(), started_at: SystemTime::now().into() };
     let runtime = process::runtime()?;
     let result = runtime.block_on(async {
         let mut signals = Signals::new()?;

@@ -1,14 +1,19 @@
 //! From a job's record to what its supervisor has to do.
 
+use drover_containment::{Confinement, Grant};
 use drover_daemon::users;
+use drover_model::allocation::Share;
 use drover_model::environment::{VISIBLE_DEVICES, Variables};
 use drover_model::job::{Job, variables};
-use drover_model::parallel::Ticket;
+use drover_model::parallel::{StepKey, Ticket};
 use drover_model::pattern::Stream;
 use drover_model::run::Launch;
 use drover_model::{Bytes, StepId, Uid};
 use drover_supervisor::protocol::{Plan, Rules, Script, User, Work};
+use drover_transport::ClusterKey;
 use drover_wire::node::NodeSettings;
+
+use crate::bounds::Bounds;
 
 /// What the jobs on this node have in common.
 pub struct Site {
@@ -17,6 +22,8 @@ pub struct Site {
     pub conf: String,
     /// The agent's own.
     pub niceness: i32,
+    pub bounds: Bounds,
+    pub key: ClusterKey,
 }
 
 impl Site {
@@ -25,13 +32,29 @@ impl Site {
         let own = self.with_own(Variables::of_batch_script(job, &self.settings.cluster_name, node));
         let streams = [Stream::Input, Stream::Output, Stream::Error].map(|stream| stream.path_on(job, Some(node)));
         let script = Script { text: launch.script.clone(), arguments: job.spec.arguments.clone(), streams };
-        self.plan(job, StepId::Batch, user, Work::Script(script), own.over(variables(&launch.environment)).into())
+        let share = job.allocation().and_then(|given| given.shares.get(given.batch_share as usize));
+        Plan {
+            key: Some(StepKey(self.key.for_batch_step(&job.run_name()))),
+            confinement: share.map(|share| self.confine(job, StepId::Batch, share)).unwrap_or_default(),
+            ..self.plan(job, StepId::Batch, user, Work::Script(script), own.over(variables(&launch.environment)).into())
+        }
     }
 
     pub fn step_plan(&self, ticket: &Ticket, user: &users::User) -> Plan {
         let own = self.with_own(Variables::of_step_share(ticket.step, &ticket.share, &self.settings.node.name));
         let work = Work::Admitted(Box::new(ticket.clone()));
-        Plan { key: Some(ticket.key), ..self.plan(&ticket.job, ticket.step, user, work, own.changes().into()) }
+        Plan {
+            key: Some(ticket.key),
+            confinement: self.confine(&ticket.job, ticket.step, &ticket.share),
+            ..self.plan(&ticket.job, ticket.step, user, work, own.changes().into())
+        }
+    }
+
+    fn confine(&self, job: &Job, step: StepId, step_share: &Share) -> Confinement {
+        let mut shares = job.allocation().into_iter().flat_map(|given| &given.shares);
+        let job_share = shares.find(|share| share.node == step_share.node).unwrap_or(step_share);
+        let named_memory = job.spec.demand.shape.memory.is_some();
+        self.bounds.keeper.confine(&Grant { run: job.run_id(), step, job_share, step_share, named_memory })
     }
 
     fn with_own(&self, mut variables: Variables) -> Variables {
@@ -68,6 +91,7 @@ impl Site {
                 task_epilogs: Vec::new(),
             },
             key: None,
+            confinement: Confinement::default(),
         }
     }
 

@@ -168,7 +168,7 @@ impl Pool {
             if let Err(error) = self.spool.reincarnate() {
                 tracing::error!("cannot write in the spool folder: {error}");
             }
-            Record { current, ended: Vec::new() }
+            Record { current, ..Record::default() }
         })
     }
 

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::os::fd::AsFd;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
+use drover_containment::gpu::GpuUse;
 use drover_daemon::users::{Directory, User};
 use drover_model::job::{Job, Outcome};
 use drover_model::parallel::Ticket;
@@ -18,6 +19,7 @@ use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
+use crate::gpu_watch::GpuWatch;
 use crate::plan::Site;
 use crate::pool::{News, Number, Pool};
 use crate::port::{Caller, Port};
@@ -27,6 +29,7 @@ use crate::spool::Spool;
 const REMEMBERED: usize = 4096;
 /// The most callers that wait for their tickets.
 const MOST_EARLY: usize = 512;
+const SWEEP_AGAIN: Duration = Duration::from_secs(1);
 const ENDED: &str = "the step has ended there";
 
 enum Assignment {
@@ -50,6 +53,8 @@ struct Part {
     /// The supervisor that has it, or whose record does.
     supervisor: Option<Number>,
     report: Option<StepReport>,
+    /// The controller was told that it has processes that will not die.
+    stuck: bool,
 }
 
 #[derive(Default)]
@@ -73,6 +78,9 @@ pub struct Runs {
     look_ups: JoinSet<LookedUp>,
     runs: BTreeMap<RunId, Run>,
     unsent: Vec<Report>,
+    /// When to end what killed supervisors have left in their cgroups.
+    sweep_at: Option<Instant>,
+    gpus: GpuWatch,
 }
 
 impl Assignment {
@@ -106,7 +114,8 @@ impl Runs {
             for report in record.ended {
                 let run = runs.entry(report.run).or_default();
                 run.ending |= report.step == StepId::Batch;
-                run.parts.insert(report.step, Part { stage: Stage::Gone, supervisor, report: Some(report) });
+                run.parts
+                    .insert(report.step, Part { stage: Stage::Gone, supervisor, report: Some(report), stuck: false });
             }
             if let Some((id, step)) = record.current {
                 let part = runs.entry(id).or_default().parts.entry(step).or_default();
@@ -114,7 +123,13 @@ impl Runs {
             }
         }
         let (early, forgotten, users, look_ups, unsent) = Default::default();
-        Ok(Runs { site, pool, port, early, forgotten, users, look_ups, runs, unsent })
+        let mut gpus = GpuWatch::default();
+        if site.bounds.gpu_pause.is_some() && !runs.is_empty() {
+            gpus.hurry();
+        }
+        let mut runs = Runs { site, pool, port, early, forgotten, users, look_ups, runs, unsent, sweep_at: None, gpus };
+        runs.sweep();
+        Ok(runs)
     }
 
     pub fn port(&self) -> u16 {
@@ -173,6 +188,9 @@ impl Runs {
             Instruction::Stop { run, step, outcome } => {
                 self.order(run, |each| (each == step).then_some(Order::Finish(outcome)));
             }
+            Instruction::Explain(run, step, sentence) => {
+                self.order(run, |each| step.is_none_or(|step| step == each).then(|| Order::Explain(sentence.clone())));
+            }
             Instruction::Finish { run, outcome } => self.finish(run, outcome),
             Instruction::Forget(id) => {
                 // A run that still has processes stays, so that it is not lost from sight.
@@ -205,10 +223,33 @@ impl Runs {
             biased;
             news = self.pool.news() => self.hear(news),
             Some(Ok(looked_up)) = self.look_ups.join_next() => self.launch(looked_up),
+            uses = self.gpus.next() => self.share_out(uses),
+            () = sleep_until(self.sweep_at.unwrap_or_else(Instant::now)), if self.sweep_at.is_some() => self.sweep(),
             Some(caller) = self.port.next() => self.direct(caller),
             () = sleep_until(patience_ends.unwrap_or_else(Instant::now)), if patience_ends.is_some() => {
                 self.early.pop_front().into_iter().for_each(|caller| self.port.refuse(caller, "no ticket has come for its step"));
             }
+        }
+    }
+
+    /// With their supervisors.
+    fn running(&self) -> impl Iterator<Item = ((RunId, StepId), Number)> {
+        let parts =
+            self.runs.iter().flat_map(|(&id, run)| run.parts.iter().map(move |(&step, part)| ((id, step), part)));
+        parts.filter_map(|(step, part)| Some((step, part.supervisor.filter(|_| matches!(part.stage, Stage::Running))?)))
+    }
+
+    fn sweep(&mut self) {
+        let running = Vec::from_iter(self.running().map(|(step, _)| step));
+        self.sweep_at = self.site.bounds.keeper.cgroups().sweep(&running).then(|| Instant::now() + SWEEP_AGAIN);
+    }
+
+    fn share_out(&mut self, uses: Option<Vec<GpuUse>>) {
+        if let Some(uses) = uses {
+            self.running().for_each(|(_, number)| self.pool.send(number, Order::GpuUses(uses.clone())));
+        }
+        if let Some(pause) = self.site.bounds.gpu_pause.filter(|_| self.running().next().is_some()) {
+            self.gpus.go_on(pause);
         }
     }
 
@@ -237,10 +278,14 @@ impl Runs {
         let Stage::LookingUp(orders) = &mut part.stage else { return };
         tracing::debug!("launching step {}.{step} for user {}", id.job, assignment.job().owner.uid);
         let started = user.map_err(|refusal| Fault::NotLaunched(refusal.to_string().into())).and_then(|user| {
-            let started = self.pool.start(match &assignment {
+            let plan = match &assignment {
                 Assignment::Script(launch) => self.site.batch_plan(launch, &user),
                 Assignment::Step(ticket) => self.site.step_plan(ticket, &user),
-            });
+            };
+            if plan.confinement.has_gpus && self.site.bounds.gpu_pause.is_some() {
+                self.gpus.hurry();
+            }
+            let started = self.pool.start(plan);
             started.map_err(|error| Fault::NodeBroken(format!("cannot start a supervisor: {error}").into()))
         });
         match started {
@@ -295,8 +340,17 @@ impl Runs {
             last.then(|| unaccounted(step, Some(fault), exit))
         });
         report.into_iter().for_each(|report| self.report(report));
-        if last || !begun {
+        let (gone, stuck) = (last || !begun, record.stuck.filter(|_| begun && !last));
+        if let Some(part) = self.part(step).filter(|part| stuck.is_some() || gone && part.stuck) {
+            part.stuck = stuck.is_some();
+            stuck.iter().for_each(|processes| tracing::error!("job {}: {processes} will not die", step.0.job));
+            self.unsent.push(Report::Stuck(step.0, stuck));
+        }
+        if gone {
             self.part_gone(step);
+            if last {
+                self.sweep();
+            }
         } else if step.1 == StepId::Batch {
             self.finish(step.0, Outcome::Cancelled);
         }

@@ -9,10 +9,12 @@ use drover_daemon::framed::{Reader, Writer};
 use drover_daemon::{Service, Uplink, log};
 use drover_model::{Text, Timestamp};
 use drover_supervisor::Nursery;
+use drover_transport::ClusterKey;
 use drover_wire::node::{FromNode, NodeSettings, ToNode};
 use futures_util::FutureExt;
 use tokio::task::JoinSet;
 
+use crate::bounds::Bounds;
 use crate::plan::Site;
 use crate::port::{self, Port};
 use crate::runs::Runs;
@@ -25,6 +27,7 @@ const AFTER_HANG_UP: Duration = Duration::from_millis(20);
 
 pub struct Agent {
     pub conf: PathBuf,
+    pub key: ClusterKey,
     pub uplink: Arc<Uplink>,
     pub started_at: Timestamp,
 }
@@ -37,13 +40,12 @@ enum Ending {
 impl Agent {
     /// Returns when the controller says to shut down.
     pub async fn serve(&self, nursery: Nursery) -> anyhow::Result<()> {
-        let (mut reader, mut writer, site) = self.connect().await;
+        let (mut reader, mut writer, site) = self.connect().await?;
         let spool = Spool::open(&site.settings)?;
         let NodeSettings { node, agent, .. } = &site.settings;
         let port =
             Port::open(node.port.unwrap_or(agent.port), port::is_local(node)).context("cannot listen for srun")?;
         let mut runs = Runs::recover(spool, nursery, site, port).await.context("cannot take over the spool folder")?;
-        machine::log_containment(&self.conf);
         loop {
             self.register(&runs, &mut writer)?;
             match self.converse(&mut runs, reader, writer).await {
@@ -52,18 +54,18 @@ impl Agent {
             }
             tokio::time::sleep(AFTER_HANG_UP).await;
             let site;
-            (reader, writer, site) = self.connect().await;
+            (reader, writer, site) = self.connect().await?;
             runs.configure(site);
         }
     }
 
     /// Supervisors that have news meanwhile keep it, in their records and in their sockets.
-    async fn connect(&self) -> (Reader, Writer, Site) {
+    async fn connect(&self) -> anyhow::Result<(Reader, Writer, Site)> {
         let mut logged = String::new();
         loop {
             let (mut reader, writer) = self.uplink.connect(Service::Node).await;
             let (cause, pause) = match reader.receive().await {
-                Ok(ToNode::Configure(settings)) => return (reader, writer, self.site(*settings)),
+                Ok(ToNode::Configure(settings)) => return Ok((reader, writer, self.site(*settings).await?)),
                 Ok(ToNode::Refused(refusal)) => (refusal.to_string(), AFTER_REFUSAL),
                 Ok(_) => ("it sent no settings".to_owned(), AFTER_REFUSAL),
                 Err(error) => (error.to_string(), AFTER_HANG_UP),
@@ -76,15 +78,18 @@ impl Agent {
         }
     }
 
-    fn site(&self, settings: NodeSettings) -> Site {
+    async fn site(&self, settings: NodeSettings) -> anyhow::Result<Site> {
         log::configure(&settings.agent.log, &settings.node.name);
         tracing::info!("node {} has config version {}", settings.node.name, settings.config_version);
-        Site { settings, conf: self.conf.to_string_lossy().into_owned(), niceness: machine::niceness() }
+        let (asked, conf) = (settings.clone(), self.conf.clone());
+        let bounds = tokio::task::spawn_blocking(move || Bounds::find(&asked, &conf)).await??;
+        let (conf, key) = (self.conf.to_string_lossy().into_owned(), self.key.clone());
+        Ok(Site { settings, conf, niceness: machine::niceness(), bounds, key })
     }
 
     fn register(&self, runs: &Runs, writer: &mut Writer) -> anyhow::Result<()> {
         let incarnation: Text = runs.incarnation().into();
-        let report = machine::report(&runs.site().settings, &self.conf, incarnation, self.started_at, runs.port())?;
+        let report = machine::report(runs.site(), incarnation, self.started_at, runs.port())?;
         writer.push(&FromNode::Register { report: Box::new(report), known: runs.known() });
         runs.reports_so_far().for_each(|report| writer.push(&FromNode::Report(report)));
         Ok(())
@@ -105,7 +110,11 @@ impl Agent {
                 Some(Ok(checkup)) = checkups.join_next() => writer.push(&FromNode::Checkup(checkup)),
                 message = reader.receive() => match message {
                     Ok(ToNode::Instruction(instruction)) => runs.obey(instruction),
-                    Ok(ToNode::Configure(settings)) => runs.configure(self.site(*settings)),
+                    Ok(ToNode::Configure(settings)) => match self.site(*settings).await {
+                        Ok(site) if site.bounds.reports_as(&runs.site().bounds) => runs.configure(site),
+                        Ok(_) => return Ending::Broken("this node registers anew, with other devices or containment".into()),
+                        Err(error) => return Ending::Broken(format!("{error:#}")),
+                    },
                     Ok(ToNode::Ping) => writer.push(&FromNode::Vitals(machine::vitals())),
                     // One at a time, so that a file system that hangs takes only one thread.
                     Ok(ToNode::Examine) if !checkups.is_empty() => {}

@@ -27,6 +27,8 @@ pub struct Confinement {
     /// `UnkillableStepTimeout`.
     #[n(5)]
     pub unkillable_after: Seconds,
+    #[n(6)]
+    pub has_gpus: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Encode, Decode)]

@@ -5,7 +5,8 @@ use std::io;
 use std::os::fd::{AsRawFd, RawFd};
 use std::time::Instant;
 
-use drover_model::Mebibytes;
+use drover_model::job::variables;
+use drover_model::{Bytes, Mebibytes, Seconds};
 
 use crate::meter::Excess;
 use crate::{Confinement, Meter};
@@ -15,17 +16,37 @@ pub struct Enclosure {
     pub meter: Meter,
     doors: Vec<File>,
     excess: Option<Excess>,
+    has_killed: bool,
 }
 
 impl Enclosure {
     pub fn new(confinement: Confinement) -> Enclosure {
-        Enclosure { meter: Meter::new(confinement.sampling), confinement, doors: Vec::new(), excess: None }
+        Enclosure {
+            meter: Meter::new(confinement.sampling),
+            confinement,
+            doors: Vec::new(),
+            excess: None,
+            has_killed: false,
+        }
     }
 
-    /// Makes the cgroups.
-    pub fn open(&mut self) -> io::Result<()> {
+    /// Makes the cgroups. `environment` is the step's, which carries `--oom-kill-step` and `--acctg-freq`.
+    pub fn open(&mut self, environment: &Bytes) -> io::Result<()> {
+        let value =
+            |start: &[u8]| str::from_utf8(variables(environment).find_map(|entry| entry.strip_prefix(start))?).ok();
+        // A limit is the site's, and so is how closely it is watched.
+        if let Some(sampling) = self.meter.sampling.as_mut().filter(|sampling| sampling.memory_limit.is_none()) {
+            let mut items = value(b"SLURM_ACCTG_FREQ=").unwrap_or_default().split(',');
+            match items.find_map(|item| item.trim_start_matches("task=").parse().ok()) {
+                Some(0) => self.meter.sampling = None,
+                Some(every) => sampling.every = Seconds(every),
+                None => {}
+            }
+        }
         if let Some(group) = &self.confinement.cgroup {
             self.doors = group.create()?;
+            let kills = &mut self.confinement.oom_kills_step;
+            *kills = value(b"SLURM_OOM_KILL_STEP=").map_or(*kills, |asked| asked != "0");
         }
         Ok(())
     }
@@ -42,7 +63,14 @@ impl Enclosure {
             self.excess = self.excess.or(found);
         }
         let Confinement { cgroup, oom_kills_step, .. } = &self.confinement;
-        self.excess.is_some() || *oom_kills_step && cgroup.as_ref().is_some_and(|group| group.oom_kills() > 0)
+        self.has_killed =
+            self.excess.is_some() || *oom_kills_step && cgroup.as_ref().is_some_and(|group| group.oom_kills() > 0);
+        self.has_killed
+    }
+
+    /// Whether [`Enclosure::watch`] has said so.
+    pub fn has_killed(&self) -> bool {
+        self.has_killed
     }
 
     /// For the job's owner, if any of the step's processes was killed for memory. `step` is as in `7.batch`.

@@ -146,6 +146,7 @@ impl Keeper {
             sampling: self.sampling(grant),
             oom_kills_step: self.settings.oom_kills_step,
             gpu_names: self.gpu_names(share),
+            has_gpus: self.devices.iter().any(|device| device.name == "gpu" && device.is_in(share)),
             unkillable_after: self.settings.unkillable_after,
         }
     }

@@ -32,7 +32,9 @@ struct Task {
 
 /// For the process whose children the tasks are, and which inherits their orphans.
 pub struct Meter {
-    sampling: Option<Sampling>,
+    /// Children that work for the supervisor and not for a task.
+    pub helpers: Vec<Pid>,
+    pub(crate) sampling: Option<Sampling>,
     started_at: Instant,
     due: Option<Instant>,
     /// In the order in which they were started.
@@ -51,16 +53,14 @@ pub struct Excess {
 impl Meter {
     pub fn new(sampling: Option<Sampling>) -> Meter {
         let started_at = Instant::now();
-        Meter {
-            sampling,
-            started_at,
-            due: sampling.map(|_| started_at + FIRST_SAMPLE),
-            tasks: Vec::new(),
-            gpu_samples: 0,
-        }
+        Meter { helpers: Vec::new(), sampling, started_at, due: None, tasks: Vec::new(), gpu_samples: 0 }
     }
 
     pub fn add_task(&mut self, pid: Pid) {
+        if self.tasks.is_empty() && self.sampling.is_some() {
+            self.started_at = Instant::now();
+            self.due = Some(self.started_at + FIRST_SAMPLE);
+        }
         self.tasks.push(Task { pid: pid.as_raw(), ..Task::default() });
     }
 
@@ -169,7 +169,7 @@ impl Meter {
         for child in family::children(Pid::this()).into_iter().filter_map(Process::find) {
             let own = self.place_of(child.pid);
             // Until it has executed its program, a task's memory is the supervisor's.
-            if self.tasks.is_empty() || own.is_some() && !child.has_executed() {
+            if self.tasks.is_empty() || self.helpers.contains(&child.pid) || own.is_some() && !child.has_executed() {
                 continue;
             }
             let place = own.or_else(|| self.place_of(child.session())).unwrap_or(0);

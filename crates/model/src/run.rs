@@ -57,6 +57,9 @@ pub enum Instruction {
     /// As `Forget`, for the report of a step that was admitted.
     #[n(8)]
     ForgetStep(#[n(0)] RunId, #[n(1)] StepId),
+    /// A sentence to end the error output with, sent ahead of a `Finish` or, with a step, of a `Stop`.
+    #[n(9)]
+    Explain(#[n(0)] RunId, #[n(1)] Option<StepId>, #[n(2)] Text),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -94,6 +97,9 @@ pub enum Report {
     /// Nothing of the run is left on the node. It is the last report of a run.
     #[n(1)]
     Cleared(#[n(0)] RunId),
+    /// The run's processes that have outlasted `UnkillableStepTimeout`, in words; `None` once they have ended.
+    #[n(2)]
+    Stuck(#[n(0)] RunId, #[n(1)] Option<Text>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]

@@ -4,6 +4,7 @@
 //! [`Nursery`], a small process that forks supervisors, and each supervisor runs one step after another. It outlives
 //! the agent, which finds it again through its [`Folder`] in the spool.
 
+mod bounds;
 mod cast;
 mod chore;
 mod family;
@@ -20,9 +21,9 @@ mod serve;
 mod spawn;
 mod step;
 mod streams;
+mod stuck;
 mod system;
 mod task;
-mod usage;
 
 pub use folder::Folder;
 pub use nursery::{Nursery, main};

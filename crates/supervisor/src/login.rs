@@ -9,6 +9,7 @@ use drover_model::job::variables;
 use drover_model::{Bytes, limits};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
+use crate::bounds::Placing;
 use crate::protocol::{Plan, User};
 use crate::recipe::{Program, Recipe, Stream};
 use crate::spawn::Child;
@@ -26,7 +27,7 @@ pub struct Login {
 }
 
 impl Login {
-    pub fn start(plan: &Plan) -> io::Result<Login> {
+    pub fn start(plan: &Plan, placing: Placing) -> io::Result<Login> {
         let output = File::from(memfd_create(c"login", MFdFlags::MFD_CLOEXEC)?);
         let shell = shell(&plan.user);
         // A dash before its name is the one way to ask for a login that all shells know.
@@ -35,7 +36,7 @@ impl Login {
         let program = Program::new(shell, [&name[..], b"-c", command.as_bytes()], variables(&basics(&plan.user)));
         let streams = [Stream::Inherited, Stream::Descriptor(output.as_raw_fd()), Stream::Inherited];
         let recipe = Recipe::new(plan, streams).running(program, &plan.user.home);
-        Ok(Login { shell: Child::start(recipe)?, output })
+        Ok(Login { shell: Child::start(Recipe { placing, ..recipe })?, output })
     }
 
     /// What the shell printed, once it has ended; `None` if it never came to that.

@@ -35,6 +35,8 @@ pub struct Parallel {
     launched: bool,
     /// A fault that the tree knows of.
     fault_told: bool,
+    memory_told: bool,
+    has_other_nodes: bool,
     gave_up: bool,
 }
 
@@ -55,6 +57,8 @@ impl Parallel {
             deadline,
             launched,
             fault_told: false,
+            memory_told: false,
+            has_other_nodes: false,
             gave_up: false,
         })
     }
@@ -129,6 +133,14 @@ impl Parallel {
             self.branch.report(Up::Failed { node, cause: format!("{}: {text}", step.plan().node).into() });
         }
         self.mpi.take_if(|mpi| !mpi.advance(step, &mut self.branch, woken, &exits));
+        if let Some(Fault::OutOfMemory(text)) = step.fault().filter(|_| !self.memory_told) {
+            self.memory_told = true;
+            self.branch.report(Up::Stopped(Outcome::OutOfMemory));
+            // Tasks that were cut short here leave those of other nodes waiting for them.
+            if step.was_killed_for_memory() && self.has_other_nodes {
+                self.branch.report(Up::Failed { node, cause: format!("{}: {text}", step.plan().node).into() });
+            }
+        }
         let mut alike = BTreeMap::<Exit, Vec<u32>>::new();
         exits.into_iter().for_each(|(rank, exit)| alike.entry(exit).or_default().push(rank));
         for (exit, ranks) in alike {
@@ -164,7 +176,7 @@ impl Parallel {
     }
 
     fn launch(&mut self, step: &mut Step, launch: &Rc<Launch>) {
-        (self.launched, self.deadline) = (true, None);
+        (self.launched, self.deadline, self.has_other_nodes) = (true, None, launch.node(1).is_some());
         let node = self.branch.node();
         let Work::Admitted(ticket) = step.plan().work.clone() else { return };
         system::allow_many_files();
@@ -179,7 +191,7 @@ impl Parallel {
         match tasks {
             Ok(tasks) => {
                 self.first_rank = tasks.first().map(|task| task.rank);
-                step.start(tasks, node);
+                step.start(tasks, node, launch.node(node).map(|(_, part)| &part.options.binding));
                 self.branch.report(Up::Started { node });
             }
             Err(text) => step.fail(Fault::NotLaunched(text.into()), NEVER_RAN),

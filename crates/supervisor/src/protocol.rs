@@ -1,5 +1,7 @@
 //! What an agent and a supervisor say to each other. An agent may be newer than the supervisors that it finds.
 
+use drover_containment::Confinement;
+use drover_containment::gpu::GpuUse;
 use drover_model::job::Outcome;
 use drover_model::parallel::{StepKey, Ticket};
 use drover_model::run::StepReport;
@@ -12,6 +14,8 @@ use minicbor::{Decode, Encode};
 pub const NEVER_RAN: Exit = Exit { code: 0, signal: 53 };
 /// What becomes of the tasks of a supervisor that dies, or that loses its tree.
 pub const KILLED: Exit = Exit { code: 0, signal: libc::SIGKILL as u8 };
+/// Slurm's status for a step that ran out of memory.
+pub const OUT_OF_MEMORY: Exit = Exit { code: 0, signal: 125 };
 
 /// All but `Start` concern the current step, and mean nothing without one. To retire a supervisor, hang up.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -42,6 +46,12 @@ pub enum Order {
     /// A connection for the step waits at the folder's door.
     #[n(5)]
     Answer,
+    /// A sentence for after the line that the next `Finish` writes.
+    #[n(6)]
+    Explain(#[n(0)] Text),
+    /// What runs on the node's GPUs now.
+    #[n(7)]
+    GpuUses(#[n(0)] Vec<GpuUse>),
 }
 
 /// One step's part on this node.
@@ -68,6 +78,8 @@ pub struct Plan {
     /// Lets clients attach.
     #[n(8)]
     pub key: Option<StepKey>,
+    #[n(9)]
+    pub confinement: Confinement,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -137,4 +149,7 @@ pub struct Record {
     pub current: Option<(RunId, StepId)>,
     #[n(1)]
     pub ended: Vec<StepReport>,
+    /// The current step's processes that will not die, in words.
+    #[n(2)]
+    pub stuck: Option<Text>,
 }

@@ -8,6 +8,7 @@ use drover_model::job::variables;
 use drover_model::spec::{Resource, ResourceLimit};
 use nix::sys::resource::{self, Resource as Rlimit};
 
+use crate::bounds::Placing;
 use crate::chore::Chore;
 use crate::protocol::{Plan, Work};
 use crate::system::FIRST_FILE_LIMIT;
@@ -19,6 +20,7 @@ const DEFAULT_PATH: &[u8] = b"/usr/local/bin:/usr/bin:/bin";
 pub struct Recipe {
     /// `None` for a supervisor without root, which stays who it is.
     pub identity: Option<Identity>,
+    pub placing: Placing,
     pub umask: u32,
     pub niceness: Option<i32>,
     /// Each resource with its soft and hard limit.
@@ -144,6 +146,7 @@ impl Recipe {
         });
         Recipe {
             identity,
+            placing: Placing::default(),
             umask: plan.process.umask,
             niceness: None,
             limits: Vec::new(),

@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 
+use drover_containment::ReapedTraffic;
 use drover_model::run::Fault;
 use drover_tree::{Down, Link};
 use drover_wire::frame;
@@ -27,6 +28,7 @@ struct Supervisor {
     record: Record,
     record_file: File,
     script: Script,
+    traffic: ReapedTraffic,
     step: Option<Step>,
     /// A batch step has none until somebody calls.
     parallel: Option<Parallel>,
@@ -44,6 +46,7 @@ pub fn serve(folder: Folder, listener: UnixListener, door: OwnedFd, waiter: &Wai
         record: Record::default(),
         record_file: folder.create_record()?,
         script: Script::at(folder.script()),
+        traffic: ReapedTraffic::open(),
         step: None,
         parallel: None,
         parting: Vec::new(),
@@ -87,6 +90,8 @@ impl Supervisor {
             }
             (Order::Answer, _) => self.answer(),
             (Order::Signal { signal, everything }, Some(step)) => step.signal(signal, everything),
+            (Order::Explain(sentence), Some(step)) => step.explain(sentence),
+            (Order::GpuUses(uses), Some(step)) => step.note_gpus(&uses),
             (Order::Suspend, Some(step)) => step.suspend(),
             (Order::Resume, Some(step)) => step.resume(),
             (Order::Finish(outcome), Some(step)) => {
@@ -117,7 +122,7 @@ impl Supervisor {
             })
         });
         match task {
-            Ok(Some(task)) => step.start(vec![task], 0),
+            Ok(Some(task)) => step.start(vec![task], 0, None),
             Ok(None) => self.parallel = Parallel::new(step.plan()),
             Err(fault) => step.fail(fault, NEVER_RAN),
         }
@@ -134,12 +139,14 @@ impl Supervisor {
     fn advance(&mut self, woken: &Woken) {
         let Some(step) = &mut self.step else { return };
         self.parallel.iter_mut().for_each(|parallel| parallel.listen(step, woken));
-        let gone = (woken.child || step.has_ended() || step.deadline().is_some()) && step.advance();
+        let gone = (woken.child || step.has_ended() || step.deadline().is_some()) && step.advance(&mut self.traffic);
         let over = self.parallel.as_mut().map_or(gone, |parallel| parallel.speak(step, woken, gone));
         let report = if over || step.is_stuck() { step.take_report() } else { None };
-        if !over && report.is_none() {
+        let stuck = step.take_complaint().filter(|_| !over);
+        if !over && report.is_none() && stuck.is_none() {
             return;
         }
+        self.record.stuck = stuck;
         self.record.ended.extend(report);
         if over {
             (self.record.current, self.step) = (None, None);

@@ -19,6 +19,7 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::unistd::Pid;
 use syscalls::{Errno, Sysno, syscall};
 
+use crate::bounds::Placing;
 use crate::recipe::{Identity, Program, Recipe, Stream};
 use crate::system::{self, Reaped, SIGNAL_SET};
 
@@ -30,6 +31,7 @@ const STACK_BYTES: usize = 64 << 10;
 /// What a child was doing when it gave up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
+    Placement,
     Identity,
     Input,
     Output,
@@ -37,7 +39,7 @@ pub enum Stage {
     Exec,
 }
 
-const STAGES: [Stage; 5] = [Stage::Identity, Stage::Input, Stage::Output, Stage::Error, Stage::Exec];
+const STAGES: [Stage; 6] = [Stage::Placement, Stage::Identity, Stage::Input, Stage::Output, Stage::Error, Stage::Exec];
 
 /// What the child reads and writes.
 struct Shared {
@@ -159,7 +161,7 @@ extern "C" fn begin(shared: *mut c_void) -> c_int {
 /// Returns only to tell of a failure. `tie` stays open for that.
 fn do_chore(mut recipe: Recipe, tie: i32) -> Result<Infallible, (Stage, Errno)> {
     // Its own list of descriptors is closed to it once it is the user.
-    let mut kept = [&recipe.inherited[..], &[tie]].concat();
+    let mut kept = [&recipe.inherited[..], &recipe.placing.doors, &[tie]].concat();
     let sources = recipe.streams.iter().filter_map(|stream| match stream {
         Stream::Descriptor(source) if *source > libc::STDERR_FILENO => Some(*source),
         _ => None,
@@ -177,6 +179,7 @@ fn do_chore(mut recipe: Recipe, tie: i32) -> Result<Infallible, (Stage, Errno)> 
 /// Becomes the user, with the streams and the work dir.
 fn settle_in(recipe: &Recipe) -> Result<(), (Stage, Errno)> {
     let during = |stage| move |errno| (stage, errno);
+    take_place(&recipe.placing).map_err(during(Stage::Placement))?;
     detach(recipe).map_err(during(Stage::Identity))?;
     for (stage, target) in [(Stage::Output, 1), (Stage::Error, 2), (Stage::Input, 0)] {
         connect(&recipe.streams[target], target).map_err(during(stage))?;
@@ -189,6 +192,11 @@ fn settle_in(recipe: &Recipe) -> Result<(), (Stage, Errno)> {
     }
     if !recipe.notice.is_empty() {
         say([recipe.notice.as_bytes()]);
+    }
+    for [before, after] in &recipe.placing.announcements {
+        let mut pid = io::Cursor::new([0u8; 20]);
+        let _ = io::Write::write_fmt(&mut pid, format_args!("{}", call!(getpid).unwrap_or(0)));
+        say([before.as_bytes(), &pid.get_ref()[..pid.position() as usize], after.as_bytes()]);
     }
     let Some((_, work_dir)) = &recipe.program else { return Ok(()) };
     if let Err(errno) = call!(chdir, work_dir.as_ptr()) {
@@ -206,6 +214,22 @@ fn become_program(shared: &Shared) -> Result<(), (Stage, Errno)> {
         say([b"error: execve(): ", program.name.as_bytes(), b": ", cause.as_bytes(), b"\n"]);
     }
     Err((Stage::Exec, errno))
+}
+
+/// The cgroups come first, since entering a cpuset resets the affinity.
+fn take_place(Placing { doors, cpu_mask, memory, .. }: &Placing) -> Result<(), Errno> {
+    for &door in doors {
+        call!(write, door, c"0".as_ptr(), 1)?;
+        call!(close, door)?;
+    }
+    if !cpu_mask.is_empty() {
+        call!(sched_setaffinity, 0, size_of_val(&cpu_mask[..]), cpu_mask.as_ptr())?;
+    }
+    if let Some((mode, mask)) = memory {
+        // The kernel reads one bit fewer than it is told.
+        call!(set_mempolicy, *mode, mask.as_ptr(), 64 * mask.len() + 1)?;
+    }
+    Ok(())
 }
 
 /// Leaves the supervisor's session, signal mask and rights behind.

@@ -5,20 +5,24 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::{Duration, Instant, SystemTime};
 use std::{io, mem};
 
+use drover_containment::gpu::GpuUse;
+use drover_containment::{Enclosure, ReapedTraffic, Traffic};
+use drover_model::binding::Binding;
 use drover_model::job::Outcome;
 use drover_model::run::{Fault, StepReport};
 use drover_model::step::{Exit, Usage};
-use drover_model::{Bytes, Timestamp};
+use drover_model::{Bytes, Text, Timestamp};
 use nix::unistd::Pid;
 
+use crate::bounds::{self, Placing};
 use crate::chore::{Chore, HOOK_PATIENCE};
 use crate::login::{self, Login};
-use crate::protocol::{NEVER_RAN, Plan, Work};
+use crate::protocol::{NEVER_RAN, OUT_OF_MEMORY, Plan, Work};
 use crate::recipe::{Recipe, Stream};
 use crate::spawn::{Child, Stage};
+use crate::stuck::Patience;
 use crate::system::{self, Reaped};
 use crate::task::{Lead, Task};
-use crate::usage::Used;
 use crate::{family, last_line};
 
 /// How long what the tasks leave behind may go on, so that a `tee` can write its last lines.
@@ -32,6 +36,7 @@ const PATIENT_ROUNDS: u32 = 8;
 
 pub struct Step {
     plan: Plan,
+    enclosure: Enclosure,
     /// Its place among the step's nodes.
     node: u32,
     /// The tasks wait for the login and the openers.
@@ -66,18 +71,25 @@ pub struct Step {
     /// When all that is left is killed.
     deadline: Option<Instant>,
     kill_rounds: u32,
+    patience: Patience,
+    /// Follows the line that tells of a stop.
+    explanation: Option<Text>,
+    out_of_time: bool,
     reported: bool,
 }
 
 struct Started {
     task: Task,
     process: Child,
-    used: Used,
 }
 
 impl Step {
-    pub fn new(plan: Plan) -> Step {
+    pub fn new(mut plan: Plan) -> Step {
         Step {
+            enclosure: Enclosure::new(mem::take(&mut plan.confinement)),
+            patience: Patience::default(),
+            explanation: None,
+            out_of_time: false,
             error_file: match &plan.work {
                 Work::Script(script) => Some(script.streams[2].clone()),
                 Work::Admitted(_) => None,
@@ -130,7 +142,30 @@ impl Step {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.deadline
+        self.deadline.into_iter().chain(self.enclosure.meter.due().filter(|_| self.is_watched())).min()
+    }
+
+    fn is_watched(&self) -> bool {
+        self.fault.is_none() && !self.has_ended()
+    }
+
+    /// Names the processes that will not die, once in each `UnkillableStepTimeout`.
+    pub fn take_complaint(&mut self) -> Option<Text> {
+        self.is_stuck().then(|| self.patience.complaint(self.enclosure.confinement.unkillable_after))?
+    }
+
+    pub fn was_killed_for_memory(&self) -> bool {
+        self.enclosure.has_killed()
+    }
+
+    pub fn explain(&mut self, sentence: Text) {
+        self.explanation = Some(sentence);
+    }
+
+    pub fn note_gpus(&mut self, uses: &[GpuUse]) {
+        if self.enclosure.confinement.has_gpus && self.is_watched() {
+            self.enclosure.meter.note_gpus(uses);
+        }
     }
 
     pub fn has_ended(&self) -> bool {
@@ -142,7 +177,9 @@ impl Step {
     }
 
     pub fn start_mpi_server(&mut self, recipe: Recipe) -> io::Result<()> {
-        Child::start(recipe).map(|server| self.mpi_server = Some(server))
+        let server = self.mpi_server.insert(Child::start(recipe)?);
+        self.enclosure.meter.helpers.extend(server.pid());
+        Ok(())
     }
 
     pub fn check_user(&self) -> Result<(), Fault> {
@@ -155,12 +192,18 @@ impl Step {
     }
 
     /// Starts the first processes, unless the step is over already.
-    pub fn start(&mut self, tasks: Vec<Task>, node: u32) {
+    pub fn start(&mut self, mut tasks: Vec<Task>, node: u32, binding: Option<&Binding>) {
         if self.finishing {
             return;
         }
         self.node = node;
         self.error_file = tasks.first().and_then(|task| task.streams[2].path().cloned());
+        if let Err(text) = bounds::seat(&self.enclosure.confinement, binding, &mut self.plan, &mut tasks) {
+            return self.fail(Fault::NotLaunched(text.into()), NEVER_RAN);
+        }
+        if let Err(error) = self.enclosure.open(&self.plan.environment) {
+            return self.fail(Fault::NodeBroken(format!("cannot make a job's cgroup: {error}").into()), NEVER_RAN);
+        }
         let prepared = self.prepare(&tasks);
         self.unstarted = Some(tasks);
         match prepared {
@@ -199,6 +242,10 @@ impl Step {
             family::signal_all(&[libc::SIGCONT, libc::SIGTERM], &[]);
             // One line speaks for all nodes.
             self.last_line = last_line::for_outcome(&self.plan, outcome).filter(|_| self.node == 0);
+            if let Some((lines, sentence)) = self.last_line.as_mut().zip(self.explanation.take()) {
+                *lines += &last_line::error(&sentence);
+            }
+            self.out_of_time = outcome == Outcome::Timeout;
             if self.tasks.is_empty() {
                 self.exit = Exit { code: 0, signal: libc::SIGTERM as u8 };
             }
@@ -211,7 +258,9 @@ impl Step {
         if self.fault.is_some() {
             return;
         }
-        if let (Fault::NotLaunched(text) | Fault::Abandoned(text), Ok(())) = (&fault, self.check_user()) {
+        if let (Fault::NotLaunched(text) | Fault::Abandoned(text) | Fault::OutOfMemory(text), Ok(())) =
+            (&fault, self.check_user())
+        {
             self.last_line = Some(last_line::error(text));
         }
         (self.fault, self.exit, self.finishing, self.deadline) = (Some(fault), exit, true, Some(Instant::now()));
@@ -219,8 +268,15 @@ impl Step {
     }
 
     /// Deals with the children that have ended and with the deadline. Says whether the step is gone altogether.
-    pub fn advance(&mut self) -> bool {
-        if !system::reap(|child| self.account_for(&child)) && self.has_ended() && !self.write_last_line() {
+    pub fn advance(&mut self, traffic: &mut ReapedTraffic) -> bool {
+        if self.is_watched() && self.enclosure.watch() {
+            self.judge_memory();
+        }
+        let any_left = system::reap(|child| self.account_for(&child, traffic.take()));
+        if self.has_ended() && (!any_left || self.is_stuck()) {
+            self.judge_memory();
+        }
+        if !any_left && self.has_ended() && self.enclosure.close() && !self.write_last_line() {
             (self.deadline, self.kill_rounds) = (None, 0);
             return true;
         }
@@ -233,6 +289,7 @@ impl Step {
             let helpers = self.scribes.iter().chain(&self.mpi_server);
             let spared: Vec<_> = helpers.filter_map(Child::pid).filter(|_| self.kill_rounds == 0).collect();
             family::signal_all(&[libc::SIGKILL], &spared);
+            self.patience.begin();
             let pause = if spared.is_empty() { KILL_AGAIN * (1 << self.kill_rounds) } else { WRITING };
             self.deadline = Some(Instant::now() + pause);
             self.kill_rounds = PATIENT_ROUNDS.min(self.kill_rounds + 1);
@@ -249,10 +306,11 @@ impl Step {
         self.last_line.take()
     }
 
-    /// What the tasks have used so far, and the process ids of those that run; `None` without any.
-    pub fn measure(&self) -> Option<(Usage, Vec<i32>)> {
-        let pids: Vec<_> = self.task_pids().map(Pid::as_raw).collect();
-        (!pids.is_empty()).then(|| (self.usage(), pids))
+    /// What the tasks have used so far, and the ids of their processes; `None` without any.
+    pub fn measure(&mut self) -> Option<(Usage, Vec<i32>)> {
+        let ranks = self.tasks.iter().map(|started| started.task.rank);
+        let (usage, pids) = self.enclosure.meter.usage_now(ranks, self.node);
+        (usage.tasks > 0).then(|| (usage, pids.into_iter().map(Pid::as_raw).collect()))
     }
 
     /// The report, once.
@@ -265,8 +323,17 @@ impl Step {
     }
 
     fn usage(&self) -> Usage {
-        let used = self.tasks.iter().map(|started| started.used.of_task(started.task.rank, self.node));
-        used.reduce(Usage::merge).unwrap_or_default()
+        self.enclosure.meter.usage(self.tasks.iter().map(|started| started.task.rank), self.node)
+    }
+
+    /// A step that lost a process for want of memory is no success, whatever its tasks went on to do.
+    fn judge_memory(&mut self) {
+        let name = format_args!("{}.{}", self.plan.run.job, self.plan.step);
+        if let Some(text) = self.fault.is_none().then(|| self.enclosure.out_of_memory(name)).flatten() {
+            let earlier = self.last_line.take().unwrap_or_default();
+            self.fail(Fault::OutOfMemory(text.into()), OUT_OF_MEMORY);
+            self.last_line.iter_mut().for_each(|line| line.insert_str(0, &earlier));
+        }
     }
 
     fn task_pids(&self) -> impl Iterator<Item = Pid> {
@@ -280,7 +347,7 @@ impl Step {
     fn prepare(&mut self, tasks: &[Task]) -> io::Result<()> {
         if self.plan.process.login_environment {
             self.deadline = Some(Instant::now() + login::PATIENCE);
-            self.login = Some(Login::start(&self.plan)?);
+            self.login = Some(Login::start(&self.plan, Placing::inside(&self.enclosure))?);
         }
         let mut seen = BTreeSet::new();
         for task in tasks {
@@ -323,6 +390,7 @@ impl Step {
                 let streams = [Stream::Descriptor(reader.as_raw_fd()), file, Stream::Inherited];
                 let chore = Some(Chore::Label(mem::take(label)));
                 self.scribes.push(Child::start(Recipe { chore, ..Recipe::new(&self.plan, streams) })?);
+                self.enclosure.meter.helpers.extend(self.scribes.last().and_then(Child::pid));
                 opened = Some((path.clone(), writer.try_clone()?));
                 *lead = Lead::Descriptor(writer.into());
             }
@@ -330,15 +398,18 @@ impl Step {
         let prologs = Some(&self.plan.rules.task_prologs).filter(|hooks| !hooks.is_empty());
         let chore = task.chore.take().or_else(|| prologs.cloned().map(Chore::Prologs));
         let recipe = Recipe::of_task(&self.plan, &task, |path| self.appends(path));
-        let process = Child::start(Recipe { notice: self.notice.clone(), chore, ..recipe })?;
+        let placing = Placing::seated(&self.enclosure, task.seat.take());
+        let process = Child::start(Recipe { notice: self.notice.clone(), chore, placing, ..recipe })?;
+        process.pid().into_iter().for_each(|pid| self.enclosure.meter.add_task(pid));
         task.close_descriptors();
-        self.tasks.push(Started { task, process, used: Used::default() });
+        self.tasks.push(Started { task, process });
         Ok(())
     }
 
-    fn account_for(&mut self, child: &Reaped) {
+    fn account_for(&mut self, child: &Reaped, traffic: Traffic) {
         let mut tasks = self.tasks.iter_mut().enumerate();
         if let Some((place, launch)) = tasks.find_map(|(place, task)| Some((place, task.process.conclude(child)?))) {
+            self.enclosure.meter.reaped(child.pid(), &child.usage, traffic);
             self.task_ended(place, child, launch);
         } else if let Some(login) = self.login.take_if(|login| login.shell.conclude(child).is_some()) {
             self.after_login(login);
@@ -354,18 +425,17 @@ impl Step {
             }
         } else if conclude(&mut self.epilogs, child).is_none()
             && self.mpi_server.take_if(|server| server.conclude(child).is_some()).is_none()
-            && let Some(first) = self.tasks.first_mut()
         {
-            // Whose orphan it was is no longer known.
-            first.used.add(&child.usage);
+            self.enclosure.meter.reaped(child.pid(), &child.usage, traffic);
         }
         self.start_epilogs();
         self.note_end();
     }
 
     fn task_ended(&mut self, place: usize, child: &Reaped, launch: Result<(), (Stage, nix::Error)>) {
-        self.tasks[place].used.add(&child.usage);
         let exit = match launch {
+            // To clean up and leave politely is still not to have finished.
+            Ok(()) if self.out_of_time && child.exit.is_success() => Exit { code: 0, signal: libc::SIGTERM as u8 },
             Ok(()) => child.exit,
             Err((Stage::Exec, error)) if matches!(self.plan.work, Work::Admitted(_)) => {
                 Exit { code: error as u8, signal: 0 }
@@ -392,8 +462,12 @@ impl Step {
         let hooks = &self.plan.rules.task_epilogs;
         for (place, pid) in self.epilogs_due.drain(..) {
             let chore = Some(Chore::Epilogs(hooks.clone(), pid));
-            self.epilogs
-                .extend(Child::start(Recipe { chore, ..Recipe::beside_task(&self.plan, &self.tasks[place].task) }));
+            let placing = Placing::inside(&self.enclosure);
+            self.epilogs.extend(Child::start(Recipe {
+                chore,
+                placing,
+                ..Recipe::beside_task(&self.plan, &self.tasks[place].task)
+            }));
         }
         if self.finishing {
             (self.deadline, self.kill_rounds) = (Some(Instant::now() + HOOK_PATIENCE), 0);
@@ -450,6 +524,7 @@ fn explain(plan: &Plan, task: &Task, stage: Stage, error: nix::Error) -> (Fault,
         Work::Admitted(_) => Bytes::default(),
     };
     let what = match (stage, error) {
+        (Stage::Placement, _) => "cannot bind a task to its cgroup, CPUs or memory".to_owned(),
         (Stage::Identity, _) => format!("cannot become user {} with group {}", plan.user.uid, plan.user.gid),
         (Stage::Input, _) => format!("cannot open the input file {input}"),
         (Stage::Output, _) => format!("cannot open the output file {output}"),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::os::fd::OwnedFd;
 
+use drover_containment::binding::Seat;
 use drover_model::environment::name_of;
 use drover_model::{Bytes, IndexSet};
 
@@ -22,6 +23,7 @@ pub struct Task {
     pub inherited: Vec<OwnedFd>,
     /// Done in place of running a program.
     pub chore: Option<Chore>,
+    pub seat: Option<Seat>,
 }
 
 /// Where one of a task's standard streams leads.
@@ -38,7 +40,7 @@ impl Task {
     /// `place` counts the step's tasks on this node.
     pub fn new(rank: u32, place: usize, words: Vec<Bytes>, streams: [Lead; 3]) -> Task {
         let variables = vec![variable("SLURM_PROCID", rank), variable("SLURM_LOCALID", place)];
-        Task { rank, words, variables, streams, has_terminal: false, inherited: Vec::new(), chore: None }
+        Task { rank, words, variables, streams, has_terminal: false, inherited: Vec::new(), chore: None, seat: None }
     }
 
     /// Its process has copies of its own.

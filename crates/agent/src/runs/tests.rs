@@ -31,8 +31,10 @@ fn agent(home: &TempDir, life: impl AsyncFnOnce(&mut Runs)) {
     program.arg("--block-signal=CHLD").arg(std::env::current_exe().unwrap());
     program.args(["--exact", "runs::tests::nursery", "--ignored"]).env(BE_NURSERY, "1");
     let (cluster_name, node, agent) = Default::default();
-    let site =
-        Site { settings: NodeSettings { cluster_name, config_version: 1, node, agent }, conf: "".into(), niceness: 0 };
+    let settings = NodeSettings { cluster_name, config_version: 1, node, agent };
+    let bounds = crate::bounds::Bounds::find(&settings, &home.path().join("slurm.conf")).unwrap();
+    let key = drover_transport::ClusterKey::new(&[7; 32]).unwrap();
+    let site = Site { settings, conf: "".into(), niceness: 0, bounds, key };
     let whole_life = async {
         // Another test's child holds the last agent's lock between its fork and its exec.
         let spool = loop {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use drover_model::job::{End, Hold, Job, Outcome, Requeue};
+use drover_model::node::NodeReason;
 use drover_model::reason::Reason;
 use drover_model::run::{Fault, Instruction, Report, StepReport};
 use drover_model::step::StepEnd;
@@ -30,9 +31,27 @@ impl Decision<'_> {
                     Some(job) => self.clear(job.id, node),
                     None => {}
                 }
+                self.name_stuck(node, *run, None);
                 self.instruct(node, Instruction::Forget(*run));
             }
+            Report::Stuck(run, processes) => self.name_stuck(node, *run, processes.as_deref()),
         }
+    }
+
+    /// The node stays in service, since the job still holds all that its processes could be using.
+    fn name_stuck(&mut self, index: NodeIndex, run: RunId, processes: Option<&str>) {
+        let Some(node) = self.node(index).filter(|node| processes.is_some() || node.reason.is_some()) else { return };
+        let opening = format!("Kill task failed (JobId={}): ", run.job);
+        let in_service = !node.down && node.drain.is_none();
+        let reason = match (&node.reason, processes) {
+            (None, Some(processes)) => {
+                let text = format!("{opening}{processes} will not die").into();
+                Some(NodeReason { text, at: self.now, by: None })
+            }
+            (Some(reason), None) if in_service && reason.text.starts_with(&opening) => None,
+            _ => return,
+        };
+        self.edit_node(index, |node| node.reason = reason);
     }
 
     fn occupant(&self, node: NodeIndex, run: RunId) -> Option<Shared<Job>> {

@@ -96,6 +96,7 @@ impl Bench {
                 task_epilogs: Vec::new(),
             },
             key: None,
+            confinement: Default::default(),
         }
     }
 

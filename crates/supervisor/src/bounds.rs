@@ -1,0 +1,63 @@
+//! How a new process takes its place inside its step's bounds.
+
+use std::os::fd::RawFd;
+
+use drover_containment::binding::{Seat, mask_words};
+use drover_containment::{Confinement, Enclosure};
+use drover_model::Bytes;
+use drover_model::binding::Binding;
+use drover_model::job::variables;
+
+use crate::protocol::Plan;
+use crate::task::{self, Task};
+
+/// In the forms that the system calls take. The default leaves a process where it is.
+#[derive(Clone, Default)]
+pub struct Placing {
+    /// It enters a cgroup by writing `0` to each.
+    pub doors: Vec<RawFd>,
+    pub cpu_mask: Vec<u64>,
+    /// A mode of `set_mempolicy`, and its mask.
+    pub memory: Option<(i32, Vec<u64>)>,
+    /// Lines for standard error, each in two halves with the process id between.
+    pub announcements: Vec<[String; 2]>,
+}
+
+impl Placing {
+    /// For a process of the user's that is no task.
+    pub fn inside(enclosure: &Enclosure) -> Placing {
+        Placing { doors: enclosure.doors(), ..Placing::default() }
+    }
+
+    pub fn seated(enclosure: &Enclosure, seat: Option<Seat>) -> Placing {
+        let Some(Seat { cpus, memory, announcements }) = seat else { return Placing::inside(enclosure) };
+        let memory = memory.map(|(mode, domains)| (mode, mask_words(&domains)));
+        Placing { doors: enclosure.doors(), cpu_mask: mask_words(&cpus), memory, announcements }
+    }
+}
+
+/// Gives each task its seat, and the variables that tell of its bounds.
+pub fn seat(
+    confinement: &Confinement,
+    asked: Option<&Binding>,
+    plan: &mut Plan,
+    tasks: &mut [Task],
+) -> Result<(), String> {
+    let renamed = |entry: &[u8]| confinement.rename_gpus(entry).map(String::into_bytes);
+    let mut changes = Vec::new();
+    if !confinement.gpu_names.is_empty() {
+        changes.extend(variables(&plan.environment).filter_map(renamed));
+        for entry in tasks.iter_mut().flat_map(|task| &mut task.variables) {
+            *entry = renamed(entry).map_or_else(|| entry.clone(), Bytes::from);
+        }
+    }
+    if let Some(room) = &confinement.room {
+        let bound = room.bind(asked, &plan.node, &Vec::from_iter(tasks.iter().map(|task| task.rank)))?;
+        tasks.iter_mut().zip(bound.tasks).for_each(|(task, seat)| task.seat = Some(seat));
+        changes.extend(bound.variables.into_iter().map(String::into_bytes));
+    }
+    if !changes.is_empty() {
+        plan.environment = task::stored(task::overlay(variables(&plan.environment), changes.iter().map(Vec::as_slice)));
+    }
+    Ok(())
+}
