@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
+use drover_model::reservation::Zone;
 use drover_model::{BadValue, Timestamp};
 use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
 use jiff::tz::TimeZone;
@@ -33,6 +34,14 @@ pub fn parse_coming(text: &str) -> Result<Timestamp, BadValue> {
 /// Reads a time such as `sacct -S` takes: one without a day is today's, and one without a year the latest.
 pub fn parse_past(text: &str) -> Result<Timestamp, BadValue> {
     spelling::parse(text, Direction::Past, now(), || &ZONE)
+}
+
+/// The user's time zone from an instant on, for about a century.
+pub fn zone_from(time: Timestamp) -> Zone {
+    let changes = ZONE.following(instant(time)).take(200);
+    let changes =
+        changes.map(|change| (Timestamp::from_seconds(change.timestamp().as_second()), change.offset().seconds()));
+    Zone([(time, ZONE.to_offset(instant(time)).seconds())].into_iter().chain(changes).collect())
 }
 
 /// How instants are printed. Make one for all the rows of a listing.

@@ -26,6 +26,7 @@ const JOB: &str = "\
     SubmitTime EligibleTime
     AccrueTime
     StartTime EndTime|Unknown Deadline|N/A
+    PreemptEligibleTime|? PreemptTime|?
     SuspendTime|None SecsPreSuspend LastSchedEval Scheduler
     Partition AllocNode:Sid
     ReqNodeList=ReqNodes ExcNodeList=ExcNodes

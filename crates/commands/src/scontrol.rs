@@ -6,6 +6,7 @@ mod job_changes;
 mod jobs;
 mod node_changes;
 mod records;
+mod reservations;
 mod show;
 mod update;
 mod words;
@@ -57,11 +58,12 @@ const ABOUT: &str = "\
 Shows and changes jobs, nodes and partitions. Without a command, reads commands from standard input.
 
 Commands, which may be shortened:
-  show job|step|node|partition|licenses [NAME]
+  show job|step|node|partition|reservation|licenses [NAME]
+  show topology [NAME] [unit=NAME] [node=HOSTS]
   show config|daemons|aliases [HOST]
   show hostnames|hostlist|hostlistsorted HOSTS
-  update JobId=JOBS|NodeName=HOSTS|PartitionName=NAME KEY=VALUE...
-  create|delete PartitionName=NAME [KEY=VALUE...]
+  update JobId=JOBS|NodeName=HOSTS|PartitionName=NAME|ReservationName=NAME KEY=VALUE...
+  create|delete PartitionName=NAME|ReservationName=NAME [KEY=VALUE...]
   hold|uhold|release|suspend|resume JOBS|JobName=NAME
   requeue|requeuehold [Incomplete] [State=SpecialExit] JOBS
   write batch_script JOB [FILE|-]
@@ -87,7 +89,7 @@ const ANY: usize = usize::MAX;
 
 #[rustfmt::skip]
 const COMMANDS: &[(&str, Action)] = &[
-    ("show", Run(1, 2, show::show)),
+    ("show", Run(1, 4, show::show)),
     ("update u", Run(1, ANY, update::update)),
     ("create", Run(1, ANY, update::create)),
     ("delete", Run(1, 2, update::delete)),

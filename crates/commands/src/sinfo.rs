@@ -1,5 +1,7 @@
 //! `sinfo`: the nodes of each partition, gathered by what they have in common.
 
+mod reservations;
+
 use std::ffi::OsString;
 use std::io::Write;
 use std::num::NonZeroU64;
@@ -64,7 +66,7 @@ const OPTIONS: &[Opt<Settings>] = &[
     Opt::<Settings>::value("nodes", "HOSTS", "only these nodes", |s, v| hostlist::expand(v).and_then(|_| set(&mut s.query.nodes, Some(v.text())))).short('n'),
     Opt::<Settings>::flag("noheader", "no heading", |s| s.no_heading = true).short('h'),
     Opt::<Settings>::value("partition", "NAMES", "only these partitions", |s, v| set(&mut s.query.partitions, v.list())).short('p').env("SINFO_PARTITION"),
-    Opt::<Settings>::flag("reservation", "show reservations, of which there are none", |s| s.reservations = true).short('T'),
+    Opt::<Settings>::flag("reservation", "show the reservations", |s| s.reservations = true).short('T'),
     Opt::<Settings>::flag("responding", "only nodes that respond", |s| s.query.responding = Some(true)).short('r'),
     Opt::<Settings>::value("sort", "LETTERS", "the order of the lines, such as +P,-m", |s, v| set(&mut s.sort, Some(v.to_string()))).short('S').env("SINFO_SORT"),
     Opt::<Settings>::value("states", "STATES", "only nodes in these states", |s, v| StateFilter::parse(v).map(|_| s.query.states = v.text())).short('t').complaint("Bad state string"),
@@ -164,7 +166,7 @@ impl Settings {
             }
         }
         if self.reservations {
-            return Ok(writeln!(output, "No reservations in the system")?);
+            return reservations::print(&mut client, !self.no_heading, output);
         }
         let answer = Answer::to(listing.clone(), &mut client)?;
         if !self.no_heading && (self.long || self.verbose || self.interval.is_some()) {

@@ -7,9 +7,10 @@ use std::sync::{Arc, Mutex};
 
 use drover_cluster::State;
 use drover_daemon::framed::Writer;
+use drover_daemon::users::User;
 use drover_history::Selection;
 use drover_model::job::Job;
-use drover_model::{Code, Refusal, Shared, Text, Uid};
+use drover_model::{Code, Refusal, Shared, Uid};
 use drover_report::Scene;
 use drover_wire::listing::{Listing, Rows};
 use drover_wire::request::Reply;
@@ -36,9 +37,8 @@ impl Turns {
 impl Controller {
     pub async fn list(self: &Arc<Self>, by: Uid, listing: Box<Listing>, replies: &mut Writer) -> Result<(), Refusal> {
         let user = self.users.user(by).await.ok();
-        let groups = user.map(|user| user.group_names.clone()).unwrap_or_default();
         if drover_report::is_small(&self.view(), &listing) {
-            return self.rows(&self.view(), by, &groups, &listing, &mut |rows| {
+            return self.rows(&self.view(), by, user.as_deref(), &listing, &mut |rows| {
                 replies.push(&Reply::Rows(rows));
                 Ok(())
             });
@@ -48,7 +48,8 @@ impl Controller {
         let (chunks, mut made) = mpsc::channel(CHUNKS_AHEAD);
         let making = aside(move || {
             let _turn = turn;
-            controller.rows(&view, by, &groups, &listing, &mut |rows| chunks.blocking_send(rows).map_err(hung_up))
+            controller
+                .rows(&view, by, user.as_deref(), &listing, &mut |rows| chunks.blocking_send(rows).map_err(hung_up))
         });
         let sending = async move {
             while let Some(rows) = made.recv().await {
@@ -64,11 +65,12 @@ impl Controller {
         &self,
         state: &State,
         caller: Uid,
-        groups: &[Text],
+        user: Option<&User>,
         listing: &Listing,
         sink: &mut dyn FnMut(Rows) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
-        let scene = Scene { state, caller, groups, now: now(), vitals: &|node| self.links.vitals(node) };
+        let (user, groups) = user.map(|user| (&*user.name, &*user.group_names)).unwrap_or_default();
+        let scene = Scene { state, caller, user, groups, now: now(), vitals: &|node| self.links.vitals(node) };
         let Some(query) = drover_report::archive_query(&scene, listing) else {
             return drover_report::list(&scene, listing, &mut std::iter::empty(), sink);
         };

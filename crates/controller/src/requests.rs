@@ -46,6 +46,12 @@ impl Controller {
             Request::Partition(order) => {
                 self.decide(move |decision| decision.order_partition(&order, by)).await.map(done)
             }
+            Request::Reservation(order) => {
+                let user = self.users.user(by).await?;
+                let decided =
+                    self.decide(move |decision| decision.order_reservation(&order, by, &user.name, &user.group_names));
+                decided.await.map(Reply::Reservation)
+            }
             Request::Reconfigure => {
                 require_operator(&self.view(), by, "reconfigure the cluster")?;
                 self.clone().reconfigure().await.map(done)

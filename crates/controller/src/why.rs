@@ -19,7 +19,7 @@ impl Controller {
         aside(move || {
             let _turn = turn;
             let vitals = |node| controller.links.vitals(node);
-            let scene = Scene { state: &state, caller, groups: &groups, now: now(), vitals: &vitals };
+            let scene = Scene { state: &state, caller, user: "", groups: &groups, now: now(), vitals: &vitals };
             let name = match topic {
                 Topic::Node(name) => return why::node(&scene, &name),
                 Topic::Job(name) => name,

@@ -10,10 +10,12 @@ pub mod licenses;
 mod named;
 pub mod nodes;
 mod queue;
+pub mod reservations;
 mod runs;
 mod scene;
 mod size;
 pub mod steps;
+pub mod topology;
 mod tres;
 pub mod why;
 
@@ -37,6 +39,8 @@ pub fn list(scene: &Scene<'_>, listing: &Listing, archived: Archived<'_>, sink: 
         Subject::Nodes(query) => nodes::list_nodes(scene, query, listing, sink),
         Subject::NodeGroups(query, grouping) => nodes::list_groups(scene, query, *grouping, listing, sink),
         Subject::Partitions(name) => nodes::list_partitions(scene, name, listing, sink),
+        Subject::Reservations(name) => reservations::list(scene, name.as_ref(), listing, sink),
+        Subject::Topology(query) => topology::list(scene.state, query, listing, sink),
         Subject::Licenses(name) => licenses::list(scene.state, name.as_ref(), listing, sink),
     }
 }

@@ -12,6 +12,7 @@ use crate::field::Field;
 pub struct Stock {
     all: Licenses,
     used: u32,
+    reserved: u32,
 }
 
 type Value = fn(&Stock, Cell<'_>);
@@ -20,11 +21,16 @@ pub const FIELDS: &[Field<Value>] = &[
     Field::new("Name", |stock, cell| cell.put(&stock.all.name)),
     Field::new("Total", |stock, cell| cell.put(stock.all.count)),
     Field::new("Used", |stock, cell| cell.put(stock.used)),
+    Field::new("Reserved", |stock, cell| cell.put(stock.reserved)),
     Field::new("Free", |stock, cell| cell.put(stock.all.count.saturating_sub(stock.used))),
 ];
 
 pub fn list(state: &State, name: Option<&Text>, listing: &Listing, sink: Sink<'_>) -> Result<(), Refusal> {
     let named = state.config().licenses.iter().filter(|all| name.is_none_or(|name| all.name == *name));
-    let stocks: Vec<_> = named.map(|all| Stock { all: all.clone(), used: state.licenses_in_use(&all.name) }).collect();
+    let active = state.reservations().iter().filter(|reservation| reservation.active_at.is_some());
+    let reserved = |all: &Licenses| active.clone().map(|it| it.license_count(&all.name)).fold(0, u32::saturating_add);
+    let stocks: Vec<_> = named
+        .map(|all| Stock { all: all.clone(), used: state.licenses_in_use(&all.name), reserved: reserved(all) })
+        .collect();
     answer::send(&stocks, FIELDS, listing, sink)
 }

@@ -10,6 +10,7 @@ mod state;
 use drover_cluster::State;
 use drover_model::config::Config;
 use drover_model::partition::Partition;
+use drover_model::reservation::Flag;
 use drover_model::{Code, NodeIndex, Refusal, Text, hostlist};
 use drover_wire::listing::{Grouping, Listing, NodeQuery, Units};
 use group::{Group, Host, Value};
@@ -134,10 +135,19 @@ impl<'a> Site<'a> {
         for run in state.holding().filter(|job| job.end.is_some()).filter_map(|job| job.run.as_ref()) {
             run.occupied.iter().for_each(|node| completing[node.place()] += 1);
         }
+        let active: Vec<_> = state.reservations().iter().filter(|it| it.active_at.is_some()).collect();
         let host = |(rank, index): (usize, NodeIndex)| {
             let (node, usage) = (state.node(index)?, state.usage().get(index.place())?);
-            let state = NodeState::of(node, usage, completing[index.place()], scene.now);
-            Some(Host { node, usage, vitals: (scene.vitals)(index), state, rank })
+            let whole = active.iter().copied().filter(|it| it.nodes.get(&index) == Some(&None));
+            let reservation = whole.max_by_key(|it| it.has(Flag::Maintenance));
+            let state = NodeState {
+                reserved: reservation.is_some(),
+                maintenance: reservation.is_some_and(|it| it.has(Flag::Maintenance)),
+                blocked: state.fenced_by(index).is_some(),
+                ..NodeState::of(node, usage, completing[index.place()], scene.now)
+            };
+            let reservation = reservation.map(|it| &it.name);
+            Some(Host { node, usage, vitals: (scene.vitals)(index), state, rank, reservation })
         };
         nodes.enumerate().filter_map(host).collect()
     }

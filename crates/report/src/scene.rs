@@ -10,6 +10,8 @@ use drover_model::{NodeIndex, Text, Timestamp, Uid};
 pub struct Scene<'a> {
     pub state: &'a State,
     pub caller: Uid,
+    /// The caller's name; empty where it is not known.
+    pub user: &'a str,
     /// The names of the caller's groups. Empty where they are not known, and then no partition counts as closed.
     pub groups: &'a [Text],
     pub now: Timestamp,

@@ -185,7 +185,7 @@ pub static FIELDS: &[Field<Value>] = &[
 /// The listing's cells for a step that still runs, with what its nodes have measured so far.
 pub fn in_progress(job: &Job, step: &Step, usage: Usage, listing: &Listing) -> Result<Rows, Refusal> {
     let (state, now) = (State::default(), step.started_at);
-    let scene = Scene { state: &state, caller: job.owner.uid, groups: &[], now, vitals: &|_| None };
+    let scene = Scene { state: &state, caller: job.owner.uid, user: "", groups: &[], now, vitals: &|_| None };
     let context = Context { scene: &scene, style: listing.style, window: None };
     let so_far = StepEnd { at: now, outcome: Outcome::Completed, exit: Exit::default(), usage, by: None, detail: None };
     let step = Step { end: Some(so_far), ..step.clone() };

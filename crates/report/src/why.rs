@@ -4,6 +4,7 @@ mod array;
 mod evidence;
 mod node;
 mod queue;
+mod reserved;
 mod sooner;
 mod supply;
 mod timeline;

@@ -54,6 +54,12 @@ pub enum Subject {
     /// The license of this name, or all.
     #[n(13)]
     Licenses(#[n(0)] Option<Text>),
+    /// The reservation of this name, or all.
+    #[n(14)]
+    Reservations(#[n(0)] Option<Text>),
+    /// Switches or blocks.
+    #[n(15)]
+    Topology(#[n(0)] TopologyQuery),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -182,4 +188,17 @@ pub enum Grouping {
     /// A row for each node in each of its partitions.
     #[n(2)]
     Single,
+}
+
+#[derive(Clone, Debug, Default, Encode, Decode)]
+pub struct TopologyQuery {
+    /// `None` is the default topology.
+    #[n(0)]
+    pub name: Option<Text>,
+    /// Only the switch or block of this name.
+    #[n(1)]
+    pub unit: Option<Text>,
+    /// Only those that have all of this host list.
+    #[n(2)]
+    pub nodes: Option<Text>,
 }

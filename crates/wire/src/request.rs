@@ -8,6 +8,7 @@ use drover_model::job::Outcome;
 use drover_model::order::{
     Accepted, JobAction, JobChange, JobOrder, JobRefusal, NodeOrder, PartitionOrder, Submission,
 };
+use drover_model::reservation::ReservationOrder;
 use drover_model::step::Exit;
 use drover_model::{Bytes, Gid, JobId, Refusal, Text, Timestamp, Uid};
 use minicbor::{Decode, Encode};
@@ -87,6 +88,9 @@ pub enum Request {
     Doctor,
     #[n(22)]
     Step(#[n(0)] Box<Call>),
+    /// Answered by `Reservation`.
+    #[n(23)]
+    Reservation(#[n(0)] ReservationOrder),
 }
 
 impl Request {
@@ -114,6 +118,7 @@ impl Request {
                 _ => true,
             },
             Request::Shutdown { .. } => false,
+            Request::Reservation(_) => false,
             _ => true,
         }
     }
@@ -176,6 +181,9 @@ pub enum Reply {
     Findings(#[n(0)] Vec<Finding>),
     #[n(22)]
     Granted(#[n(0)] Box<Grant>),
+    /// Its name.
+    #[n(23)]
+    Reservation(#[n(0)] Text),
 }
 
 #[derive(Clone, Debug, Encode, Decode)]

@@ -34,7 +34,7 @@ const KEYS: &[(&str, Key)] = &[
     ("CertToken", Refuse("nodes enrol with the cluster key")),
     ("CpuBind", Refuse("tasks are not bound to CPUs")),
     ("InstanceId InstanceType", Refuse("keep it in Comment or Extra")),
-    ("Topology", Refuse("nodes have no topology")),
+    ("Topology", Refuse("change topology.conf and reconfigure")),
 ];
 
 const ACTIONS: [(&str, NodeAction); 6] = [

@@ -1,14 +1,15 @@
-//! `scontrol show node`, `show partition` and `show licenses`.
+//! `scontrol show node`, `partition`, `licenses`, `reservation` and `topology`.
 
 use std::collections::BTreeSet;
 use std::io::Write;
 
 use drover_report::field::{self, Names};
-use drover_report::{licenses, nodes};
+use drover_report::{licenses, nodes, reservations, topology};
 use drover_wire::cells::Value;
 use drover_wire::client::Client;
-use drover_wire::listing::{Listing, NodeQuery, Subject};
+use drover_wire::listing::{Listing, NodeQuery, Subject, TopologyQuery};
 
+use super::words::Setting;
 use super::{Session, hostnames};
 use crate::program::Failure;
 use crate::rows::{Answer, Speller};
@@ -37,6 +38,7 @@ const NODE_REST: &str = "\n   \
     AllocTRES={AllocTRES}\n   \
     CurrentWatts=0 AveWatts=0\
     <\n   Reason={Reason} [{User}@{TimeStamp}]>\
+    <\n   ReservationName={Reservation}>\
     <\n   Comment={Comment}>\
     <\n   Extra={Extra}>\n";
 
@@ -54,7 +56,20 @@ const PARTITION: &str = "PartitionName={PartitionName}\n   \
     TRES={TRES}\
     <\n   TRESBillingWeights={TRESBillingWeights}>\n";
 
-const LICENSE: &str = "LicenseName={Name}\n    Total={Total} Used={Used} Free={Free} Reserved=0 Remote=no";
+const LICENSE: &str = "LicenseName={Name}\n    Total={Total} Used={Used} Free={Free} Reserved={Reserved} Remote=no";
+
+const RESERVATION: &str = "ReservationName={Name} StartTime={Start} EndTime={End} Duration={Duration}\n   \
+    Nodes={Nodes} NodeCnt={NodeCnt} CoreCnt={CoreCnt} Features={Features} PartitionName={Partition} Flags={Flags}\
+    <\n     {Cores}>\n   \
+    TRES={TRES}\n   \
+    AllowedPartitions={AllowedPartitions} QOS={QOS}\n   \
+    Users={Users} Groups={Groups} Accounts={Accounts} Licenses={Licenses} State={State} BurstBuffer=(null)\n   \
+    MaxStartDelay=(null)\
+    <\n   Comment={Comment}>\n";
+
+const TOPOLOGY: &str = "<SwitchName={Switch} Level={Level} LinkSpeed={Size} Nodes={Nodes}>< Switches={Children}>\
+    <BlockName={Block} BlockIndex={Index} Nodes={Nodes} BlockSize={Size}>\
+    <AggregatedBlock={Blocks} BlockIndex={Index} Nodes={Nodes} BlockSize={Size}>";
 
 pub fn nodes(session: &mut Session<'_>, lists: &[&str]) -> Result<(), Failure> {
     let list = lists.first().copied().filter(|list| !list.eq_ignore_ascii_case("all"));
@@ -77,6 +92,37 @@ pub fn licenses(session: &mut Session<'_>, names: &[&str]) -> Result<(), Failure
         (false, _) => Ok(()),
         (true, [name]) => Err(Failure::new(format_args!("query {name:?} matched zero licenses."))),
         (true, _) => session.notice("No licenses configured in Slurm."),
+    }
+}
+
+pub fn reservations(session: &mut Session<'_>, names: &[&str]) -> Result<(), Failure> {
+    let subject = Subject::Reservations(names.first().map(|&name| name.into()));
+    let shown = print(session, subject, RESERVATION, &field::names(reservations::FIELDS))?;
+    account_for(session, "Reservation", names, &shown)
+}
+
+pub fn topology(session: &mut Session<'_>, words: &[&str]) -> Result<(), Failure> {
+    let mut query = TopologyQuery::default();
+    for setting in words.iter().copied().map(Setting::of) {
+        match setting.value {
+            None => query.name = Some(setting.key.into()),
+            Some(hosts) if setting.is("nodes") => query.nodes = Some(hosts.into()),
+            Some(name) if ["unit", "switch", "block"].iter().any(|key| setting.is(key)) => {
+                query.unit = Some(name.into())
+            }
+            Some(_) => {
+                return Err(Failure::plain(format_args!(
+                    "Invalid input: {}: write unit=NAME or node=HOSTS",
+                    setting.key
+                )));
+            }
+        }
+    }
+    let picks = query.unit.is_some() || query.nodes.is_some();
+    match print(session, Subject::Topology(query), TOPOLOGY, &field::names(topology::FIELDS))?.is_empty() {
+        true if picks => Err(Failure::new("the topology has no such switch or block")),
+        true => session.notice("No topology information available"),
+        false => Ok(()),
     }
 }
 
@@ -135,7 +181,12 @@ fn print(
             }
             for ((text, field), &value) in stretch.fields.iter().zip(values) {
                 output.write_all(text.as_bytes())?;
-                output.write_all(speller.spell(value, field.unset))?;
+                let value = speller.spell(value, field.unset);
+                // A reservation's cores take a line for each node.
+                for (place, part) in value.split(|&byte| byte == b';' && field.key == "Cores").enumerate() {
+                    output.write_all(if place == 0 { b"" } else { text.as_bytes() })?;
+                    output.write_all(part)?;
+                }
             }
             output.write_all(stretch.end.as_bytes())?;
         }

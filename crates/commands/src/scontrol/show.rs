@@ -15,7 +15,7 @@ const ENTITIES: &[(&str, Action)] = &[
     ("nodes nodename", Run(0, 1, records::nodes)),
     ("partitions partitionname", Run(0, 1, records::partitions)),
     ("licenses", Run(0, 1, records::licenses)),
-    ("reservations reservationname res", Run(0, 1, reservations)),
+    ("reservations reservationname res", Run(0, 1, records::reservations)),
     ("config", Run(0, 1, daemons::config)),
     ("daemons", Run(0, 0, daemons::expected)),
     ("aliases", Run(0, 1, daemons::aliases)),
@@ -26,7 +26,8 @@ const ENTITIES: &[(&str, Action)] = &[
     ("bbstat burstbuffer dwstat", Refuse("there are no burst buffers")),
     ("federation", Refuse(super::NO_FEDERATION)),
     ("slurmd", Refuse("use show node")),
-    ("topology topoconf", Refuse("nodes have no topology")),
+    ("topology topo", Run(0, 3, records::topology)),
+    ("topoconf", Refuse("use show topology, or read topology.yaml")),
 ];
 
 pub fn show(session: &mut Session<'_>, words: &[&str]) -> Result<(), Failure> {
@@ -44,10 +45,4 @@ fn describe_with(session: &mut Session<'_>, words: &[&str], describe: Describe) 
     let Settings { details, one_line, all: hidden, quiet, .. } = session.settings;
     let outcome = describe(&mut Client::connect()?, job.as_ref(), Detail { details, one_line, hidden }, session.output);
     outcome.map_err(|failure| if quiet { Failure::silent(1) } else { failure })
-}
-
-fn reservations(session: &mut Session<'_>, names: &[&str]) -> Result<(), Failure> {
-    let [name] = names else { return session.notice("No reservations in the system") };
-    session.notice(format_args!("Reservation {name} not found"))?;
-    Err(Failure::silent(1))
 }

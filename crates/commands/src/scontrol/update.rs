@@ -6,7 +6,7 @@ use drover_model::partition::Partition;
 use drover_wire::request::Request;
 
 use super::words::{self, Setting};
-use super::{Session, job_changes, node_changes, unsupported};
+use super::{Session, job_changes, node_changes, reservations, unsupported};
 use crate::program::Failure;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,12 +43,9 @@ impl<'a> Target<'a> {
         let find = |(key, record)| Some((key, record, settings.iter().position(|setting| setting.is(key))?));
         let (key, record, place) = NAMING.into_iter().find_map(find).ok_or_else(|| {
             Failure::plain(format_args!(
-                "No valid entity in {command} command: give JobId=, NodeName= or PartitionName="
+                "No valid entity in {command} command: give JobId=, NodeName=, PartitionName= or ReservationName="
             ))
         })?;
-        if record == Record::Reservation {
-            return Err(unsupported(&format!("{command} reservation"), "drain the nodes, or give them a partition"));
-        }
         Ok(Target { record, key, name: settings.remove(place).plain_value()?, settings })
     }
 }
@@ -63,11 +60,16 @@ pub fn update(session: &mut Session<'_>, words: &[&str]) -> Result<(), Failure> 
             let order = PartitionOrder::Update { name: name.into(), settings: partition_settings(&settings)? };
             session.tell(&Request::Partition(order), "slurm_update error")
         }
-        Record::Step | Record::Reservation => Err(unsupported(&format!("update {key}"), "change the job instead")),
+        Record::Reservation => reservations::update(session, name, &settings),
+        Record::Step => Err(unsupported(&format!("update {key}"), "change the job instead")),
     }
 }
 
 pub fn create(session: &mut Session<'_>, words: &[&str]) -> Result<(), Failure> {
+    let (naming, others): (Vec<_>, Vec<_>) = Setting::list(words).into_iter().partition(|it| it.is("ReservationName"));
+    if !naming.is_empty() {
+        return reservations::create(session, naming.iter().find_map(|setting| setting.value), &others);
+    }
     let Target { name, settings, .. } = partition("create", words)?;
     // This default is 0 in slurm.conf alone.
     let settings = [&[Setting::of("MinNodes=1")][..], &settings].concat();
@@ -76,6 +78,9 @@ pub fn create(session: &mut Session<'_>, words: &[&str]) -> Result<(), Failure> 
 }
 
 pub fn delete(session: &mut Session<'_>, words: &[&str]) -> Result<(), Failure> {
+    if let Target { record: Record::Reservation, name, .. } = Target::of("delete", words)? {
+        return reservations::delete(session, name);
+    }
     let Target { name, settings, .. } = partition("delete", words)?;
     if !settings.is_empty() {
         return Err(Failure::plain("too many arguments for keyword:delete"));
@@ -89,7 +94,7 @@ pub fn no_changes() -> Failure {
 
 fn partition<'a>(command: &str, words: &[&'a str]) -> Result<Target<'a>, Failure> {
     let target = Target::of(command, words)?;
-    let why = "it is for partitions alone; nodes come and go with slurm.conf and reconfigure";
+    let why = "it is for partitions and reservations; nodes come and go with slurm.conf and reconfigure";
     if target.record == Record::Partition {
         Ok(target)
     } else {

@@ -33,8 +33,8 @@ pub const TRAITS: &[Field<Value>] = &[
     field("UserLong", |g, c| c.put(g.reason_user().map(Plain::UserAndId))).column("USER").letter('U').unset("Unknown"),
     field("Comment", |g, c| c.put(g.node().map(|node| &node.comment))).column("COMMENT"),
     field("Extra", |g, c| c.put(g.node().map(|node| &node.extra))).column("EXTRA"),
-    // There are no reservations and no federations.
-    field("Reservation", |_, _| ()).column("RESERVATION").letter('i').unset(""),
+    field("Reservation", |g, c| c.put(g.first().and_then(|host| host.reservation))).column("RESERVATION").letter('i').unset(""),
+    // There are no federations.
     field("Cluster", |_, _| ()).column("CLUSTER").letter('V').unset("N/A"),
 ];
 

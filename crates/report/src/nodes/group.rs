@@ -26,6 +26,8 @@ pub struct Host<'a> {
     pub usage: &'a Usage,
     pub vitals: Option<Vitals>,
     pub state: NodeState,
+    /// The reservation in force that has all of it.
+    pub reservation: Option<&'a Text>,
     /// Its place in the order of names.
     pub rank: usize,
 }

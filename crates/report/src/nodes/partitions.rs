@@ -54,7 +54,13 @@ fn settings(group: &Group<'_>) -> impl Iterator<Item = (&'static str, String)> {
     let (own, cluster) = (group.partition, group.site.config);
     let preempt_mode = own.preempt_mode.or(Some(cluster.scheduling.preempt_mode));
     let disable_root_jobs = own.disable_root_jobs.or(Some(cluster.jobs.disable_root_jobs));
-    partition_settings(&Partition { preempt_mode, disable_root_jobs, ..own.clone() }).into_iter()
+    let gang = cluster.scheduling.preemption.gang && own.preempt_mode.is_none();
+    partition_settings(&Partition { preempt_mode, disable_root_jobs, ..own.clone() }).into_iter().map(
+        move |(key, value)| match key {
+            "PreemptMode" if gang => (key, format!("GANG,{value}").replace(",OFF", "")),
+            _ => (key, value),
+        },
+    )
 }
 
 fn setting(group: &Group<'_>, key: &str) -> Option<String> {

@@ -16,6 +16,10 @@ pub struct NodeState {
     pub completing: bool,
     pub drain: bool,
     pub cloud: bool,
+    pub reserved: bool,
+    pub maintenance: bool,
+    /// Kept idle by a neighbour's `--exclusive=topo`.
+    pub blocked: bool,
     pub base: Base,
 }
 
@@ -49,12 +53,25 @@ impl NodeState {
             drain: matches!(node.drain, Some(Drain::Drain | Drain::Mismatch)),
             cloud: node.config.state == ConfiguredState::Cloud,
             base,
+            reserved: false,
+            maintenance: false,
+            blocked: false,
         }
     }
 
     /// Its place in a sort by state: any flag outweighs the flags after it and the base.
     pub fn rank(self) -> u32 {
-        let flags = [self.invalid, self.fail, self.silent, self.completing, self.drain, self.cloud];
+        let flags = [
+            self.blocked,
+            self.invalid,
+            self.maintenance,
+            self.fail,
+            self.silent,
+            self.completing,
+            self.drain,
+            self.cloud,
+            self.reserved,
+        ];
         flags.into_iter().fold(0, |rank, flag| rank << 1 | u32::from(flag)) << 3 | self.base as u32
     }
 
@@ -76,19 +93,27 @@ impl NodeState {
     pub fn names(self) -> (&'static str, &'static str) {
         match self {
             NodeState { invalid: true, .. } => ("inval", "inval"),
+            NodeState { maintenance: true, drain: false, base: Base::Idle | Base::Unknown, .. } => ("maint", "maint"),
             NodeState { drain: true, .. } if self.has_jobs() => ("draining", "drng"),
             NodeState { drain: true, .. } => ("drained", "drain"),
             NodeState { fail: true, .. } if self.has_jobs() => ("failing", "failg"),
             NodeState { fail: true, .. } => ("fail", "fail"),
             NodeState { completing: true, base: Base::Idle | Base::Mixed, .. } => ("completing", "comp"),
             NodeState { completing: true, base: Base::Allocated, silent: false, .. } => ("allocated+", "alloc+"),
+            NodeState { reserved: true, base: Base::Idle, .. } => ("reserved", "resv"),
+            NodeState { blocked: true, base: Base::Idle, .. } => ("blocked", "block"),
             _ => self.base.names(),
         }
     }
 
     /// What follows either name.
     pub fn suffix(self) -> &'static str {
-        if self.silent && !self.invalid { "*" } else { "" }
+        match self {
+            NodeState { invalid: true, .. } => "",
+            NodeState { maintenance: true, .. } if self.names().0 != "maint" => "$",
+            NodeState { silent: true, .. } => "*",
+            _ => "",
+        }
     }
 
     /// The base and every flag: `idle+drain`.
@@ -99,6 +124,9 @@ impl NodeState {
             (self.drain, "+drain"),
             (self.invalid, "+invalid_reg"),
             (self.fail, "+fail"),
+            (self.maintenance, "+maintenance"),
+            (self.reserved, "+reserved"),
+            (self.blocked, "+blocked"),
             (self.silent, "+not_responding"),
         ];
         [self.base.names().0].into_iter().chain(flags.iter().filter(|flag| flag.0).map(|flag| flag.1)).collect()
@@ -121,7 +149,7 @@ impl Base {
 type Holds = fn(NodeState) -> bool;
 
 /// Each test with its spellings.
-const TESTS: [(&[&str], Holds); 17] = [
+const TESTS: [(&[&str], Holds); 20] = [
     (&["all"], |_| true),
     (&["unknown", "unk"], |state| state.base == Base::Unknown),
     (&["down"], |state| state.base == Base::Down),
@@ -138,14 +166,13 @@ const TESTS: [(&[&str], Holds); 17] = [
     (&["inval", "invalid_reg"], |state| state.invalid),
     (&["no_respond", "not_responding"], |state| state.silent),
     (&["cloud"], |state| state.cloud),
+    (&["reserved", "resv"], |state| state.reserved),
+    (&["maint", "maintenance"], |state| state.maintenance),
+    (&["blocked", "block"], |state| state.blocked),
     // Slurm's other states, which scripts ask about and no node here is ever in.
     (
         &[
-            "blocked",
-            "block",
             "error",
-            "maint",
-            "maintenance",
             "planned",
             "plnd",
             "power_down",
@@ -158,8 +185,6 @@ const TESTS: [(&[&str], Holds); 17] = [
             "reboot",
             "reboot_issued",
             "reboot_requested",
-            "reserved",
-            "resv",
         ],
         |_| false,
     ),

@@ -28,6 +28,11 @@ pub fn judge(scene: &Scene<'_>, job: &Job, reason: Reason, story: &mut Story) ->
         story.fact("Out of service", format!("{absent_list} (drover why {})", node.config.name));
     }
     let plan = scene.state.planned(job);
+    if let Some(cause) =
+        super::reserved::cause(scene, job, reason).filter(|_| absent.is_none() || reason == Reason::Reservation)
+    {
+        return phrase![cause, plan.map(|plan| expectation(scene, job, &plan, story))];
+    }
     let cause = match (reason, supply.shortage()) {
         (Reason::ReqNodeNotAvail, _) => format!("waits for nodes that are out of service: {absent_list}"),
         (Reason::Licenses, _) => licenses(scene, job, story),

@@ -114,7 +114,7 @@ fn start(job: &Job, run: &Run, numbered: bool) -> Phrase {
             Reason::Resources => "for other jobs to free resources".into(),
             Reason::Priority => "behind jobs of higher priority".into(),
             Reason::Licenses => "for licenses".into(),
-            Reason::ReqNodeNotAvail => "for nodes that were out of service".into(),
+            Reason::ReqNodeNotAvail => "for nodes that were out of service or reserved".into(),
             Reason::PartitionDown | Reason::PartitionInactive => "for its partition to open".into(),
             other => format!("with the reason {}", other.name()),
         };

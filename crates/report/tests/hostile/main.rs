@@ -57,7 +57,7 @@ impl World {
     }
 
     fn scene(&self) -> Scene<'_> {
-        Scene { state: &self.state, caller: Uid::ROOT, groups: &[], now: self.now, vitals: &|_| None }
+        Scene { state: &self.state, caller: Uid::ROOT, user: "", groups: &[], now: self.now, vitals: &|_| None }
     }
 
     /// A refusal is as good an answer as any.
