@@ -6,6 +6,7 @@
 mod assemble;
 pub mod cgroup;
 mod contact;
+mod differences;
 mod finding;
 pub mod gres;
 mod key;
@@ -25,11 +26,12 @@ use std::path::Path;
 use drover_model::config::Config;
 
 pub use contact::{Contact, contact};
+pub use differences::{differences, node_differences, partition_differences};
 pub use finding::{Error, Note, Place, Standing};
 pub use gres::parse_gres;
 pub use manual::key_tables;
 pub use merge::{merge_node, merge_partition};
-pub use partition::{partition_settings, set_partition_key};
+pub use partition::{is_partition_key, partition_settings, set_partition_key};
 pub use shown::set_user_id;
 
 #[derive(Clone, Debug)]

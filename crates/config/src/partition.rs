@@ -37,6 +37,10 @@ pub fn set_partition_key(partition: &mut Partition, key: &str, value: &str, conf
     Ok(())
 }
 
+pub fn is_partition_key(key: &str) -> bool {
+    find(KEYS, key.strip_suffix(['+', '-']).unwrap_or(key)).is_ok()
+}
+
 /// A partition chooses only what is consumed. The rest of `SelectTypeParameters` stays the cluster's.
 pub(crate) fn inherit_select(partition: &mut Partition, cluster: Select) {
     partition.select = partition.select.map(|own| Select { unit: own.unit, memory: own.memory, ..cluster });

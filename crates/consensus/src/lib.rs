@@ -10,13 +10,15 @@ mod log;
 mod machine;
 mod peers;
 mod record;
+mod salvage;
 mod snapshots;
 mod storage;
 
 use std::io::{self, Read, Write};
 
 pub use commits::Commits;
-pub use log::Log;
+pub use log::{Log, Opening};
+pub use salvage::{Remnant, found, salvage};
 
 /// Counts batches from 1, over the cluster's whole life. The default is before the first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,7 +30,7 @@ pub trait Replay {
     fn batch(&mut self, bytes: &[u8]) -> io::Result<()>;
 }
 
-/// Writes the caller's state, on a thread of its own.
+/// Writes the caller's state, on a thread of its own. No write is split between two of the snapshot's chunks.
 pub type WriteState = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + Send>;
 
 /// After any of these the log takes nothing more, and what was proposed may be committed or not. Close it and open it

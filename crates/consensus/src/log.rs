@@ -35,13 +35,26 @@ pub struct Log {
     proposed: Position,
 }
 
-impl Log {
-    /// Replays the log, blocking the thread meanwhile, and returns once this controller leads and all that it has
-    /// replayed is committed. A store takes one open log at a time.
-    pub async fn open(store: &Store, replay: &mut dyn Replay) -> Result<Log, Error> {
+/// A log that has been replayed, and has no leader yet.
+pub struct Opening {
+    storage: Storage,
+    herald: Herald,
+    replayed: Result<(Applied, Snapshots), Error>,
+}
+
+impl Opening {
+    /// Blocks, and needs no runtime. A store takes one open log at a time.
+    pub fn replay(store: &Store, replay: &mut dyn Replay) -> Result<Opening, Error> {
         let herald = Herald::default();
-        let mut storage = Storage::open(store, herald.clone())?;
-        let opened = match replay_all(store, &storage, replay) {
+        let storage = Storage::open(store, herald.clone())?;
+        Ok(Opening { replayed: replay_all(store, &storage, replay), storage, herald })
+    }
+
+    /// Returns once this controller leads and all that it has replayed is committed. Await it on the runtime's own
+    /// thread, so that Raft does nothing before it has been asked for its term.
+    pub async fn lead(self) -> Result<Log, Error> {
+        let Opening { mut storage, herald, replayed } = self;
+        let opened = match replayed {
             Ok((applied, snapshots)) => {
                 let machine = Machine { applied: Arc::new(Mutex::new(applied)), herald: herald.clone() };
                 start(storage.clone(), machine, snapshots).await
@@ -52,6 +65,13 @@ impl Log {
             storage.close().await;
         }
         opened.map_err(|error| herald.failed(error))
+    }
+}
+
+impl Log {
+    /// Both steps of an [`Opening`]. The thread is blocked during the first.
+    pub async fn open(store: &Store, replay: &mut dyn Replay) -> Result<Log, Error> {
+        Opening::replay(store, replay)?.lead().await
     }
 
     /// Batches commit in the order of the calls, and none commits unless all before it do.

@@ -2,8 +2,8 @@
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
-use drover_cluster::{Event, Restorer, State};
-use drover_consensus::{Log, Replay};
+use drover_cluster::{Event, Piece, Restorer, State};
+use drover_consensus::{Log, Opening, Replay};
 use drover_model::codec;
 use drover_store::Store;
 use drover_wire::frame;
@@ -16,12 +16,13 @@ pub async fn open(store: &Store) -> Result<(Log, State), drover_consensus::Error
 
 /// As [`open`], after the log has failed. The disk is left to another thread, since it may hang.
 pub async fn reopen(store: Store) -> Result<(Log, State), drover_consensus::Error> {
-    let runtime = tokio::runtime::Handle::current();
-    let opened = tokio::task::spawn_blocking(move || {
+    let replaying = tokio::task::spawn_blocking(move || {
         store.take_up()?;
-        runtime.block_on(open(&store))
+        let mut replayed = Replayed(State::default());
+        Opening::replay(&store, &mut replayed).map(|opening| (opening, replayed.0))
     });
-    opened.await.map_err(io::Error::other)?
+    let (opening, state) = replaying.await.map_err(io::Error::other)??;
+    Ok((opening.lead().await?, state))
 }
 
 pub fn batch(events: &[Event]) -> Vec<u8> {
@@ -39,19 +40,25 @@ pub fn write_snapshot(state: &State, file: &mut dyn Write) -> io::Result<()> {
     file.flush()
 }
 
+/// The limits on messages do not hold here: the store vouches for the bytes, and a config may be larger.
+pub fn read_pieces(file: &mut dyn BufRead, add: &mut dyn FnMut(Piece)) -> io::Result<()> {
+    let mut piece = Vec::new();
+    while !file.fill_buf()?.is_empty() {
+        let mut header = [0; frame::HEADER_BYTES];
+        file.read_exact(&mut header)?;
+        piece.clear();
+        file.take(u32::from_le_bytes(header).into()).read_to_end(&mut piece)?;
+        add(codec::decode(&piece).map_err(io::Error::other)?);
+    }
+    Ok(())
+}
+
 struct Replayed(State);
 
 impl Replay for Replayed {
-    /// The limit on messages does not hold here: the store vouches for the bytes, and a config may be larger.
     fn snapshot(&mut self, file: &mut dyn Read) -> io::Result<()> {
-        let (mut file, mut restorer, mut piece) = (BufReader::new(file), Restorer::default(), Vec::new());
-        while !file.fill_buf()?.is_empty() {
-            let mut header = [0; frame::HEADER_BYTES];
-            file.read_exact(&mut header)?;
-            piece.clear();
-            file.by_ref().take(u32::from_le_bytes(header).into()).read_to_end(&mut piece)?;
-            restorer.add(codec::decode(&piece).map_err(io::Error::other)?);
-        }
+        let mut restorer = Restorer::default();
+        read_pieces(&mut BufReader::new(file), &mut |piece| restorer.add(piece))?;
         self.0 = restorer.finish();
         Ok(())
     }

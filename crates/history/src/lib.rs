@@ -10,10 +10,12 @@ mod history;
 mod index;
 mod reader;
 mod row;
+mod salvage;
 
 pub use history::History;
 pub use reader::Reader;
 pub use row::Selection;
+pub use salvage::salvage;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::error::cannot;
-use crate::lock::Lock;
+use crate::lock::{self, Lock};
 use crate::manifest::{self, FileName, Kind, Manifest};
 use crate::pair::{Pair, SIDES, Side, flush_folder};
 use crate::room::Room;
@@ -75,7 +75,13 @@ impl Store {
 
     /// Whether a controller has ever kept its state in `state_folder`.
     pub fn exists(state_folder: &Path) -> bool {
-        state_folder.join(SUBFOLDER).exists()
+        let folder = Store::within(state_folder);
+        lock::witnessed_identity(&folder).is_some() || files_present(&folder).is_ok_and(|files| !files.is_empty())
+    }
+
+    /// Our own subfolder of `state_folder`.
+    pub fn within(state_folder: &Path) -> PathBuf {
+        state_folder.join(SUBFOLDER)
     }
 
     /// The state folder that `build` is given by [`Store::replace`].

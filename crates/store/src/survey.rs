@@ -87,6 +87,9 @@ impl Survey {
     }
 
     fn walk(&self, file: &Surveyed, visit: &mut dyn FnMut(Finding) -> io::Result<()>) -> io::Result<()> {
+        if file.copies.iter().all(Option::is_none) {
+            return visit(Finding::Lost(Stretch { file: file.name.to_string(), from: 0, to: file.settled }));
+        }
         let mut offset = 0;
         while offset < file.settled || file.open_ended {
             let frames = file.frames(offset);

@@ -244,8 +244,9 @@ fn full_archive_segments_are_mended_by_opening_reading_and_scrubbing() {
     archive.reader().scrub(7).unwrap();
     assert!(mended());
     drop(archive);
+    drop(store);
     harm(&a, Harm::Removed, 0);
-    Archive::open(&store).unwrap();
+    Archive::open(&Store::open(folder.path()).unwrap()).unwrap();
     assert!(mended());
 }
 

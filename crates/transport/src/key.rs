@@ -1,7 +1,7 @@
 //! The secret that all of a cluster's hosts hold, and the proof of holding it.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -26,13 +26,15 @@ pub(crate) type Session = [u8; 32];
 impl ClusterKey {
     /// Reads `slurm.key` beside the config file, else `munge.key` beside it or in `/etc/munge`.
     pub fn find(conf: &Path) -> io::Result<ClusterKey> {
-        let places =
-            [conf.with_file_name("slurm.key"), conf.with_file_name("munge.key"), "/etc/munge/munge.key".into()];
-        let found = places.iter().map(|path| (path, File::open(path)));
-        let mut found = found.filter(|(_, file)| !matches!(file, Err(error) if error.kind() == ErrorKind::NotFound));
-        let (path, file) = found.next().ok_or_else(|| missing(&places))?;
-        file.and_then(ClusterKey::read)
+        let path = ClusterKey::path(conf).ok_or_else(|| missing(&places(conf)))?;
+        File::open(&path)
+            .and_then(ClusterKey::read)
             .map_err(|error| io::Error::other(format!("cannot use the cluster key {}: {error}", path.display())))
+    }
+
+    /// The file that [`ClusterKey::find`] reads.
+    pub fn path(conf: &Path) -> Option<PathBuf> {
+        places(conf).into_iter().find(|path| !matches!(path.try_exists(), Ok(false)))
     }
 
     pub fn new(secret: &[u8]) -> io::Result<ClusterKey> {
@@ -71,6 +73,10 @@ impl ClusterKey {
 
 fn statement(side: Side, session: &Session) -> Vec<u8> {
     [b"drover enrolment".as_slice(), &[side as u8], session].concat()
+}
+
+fn places(conf: &Path) -> [PathBuf; 3] {
+    [conf.with_file_name("slurm.key"), conf.with_file_name("munge.key"), "/etc/munge/munge.key".into()]
 }
 
 fn missing([wanted, munge, system]: &[PathBuf; 3]) -> io::Error {
