@@ -10,6 +10,8 @@ use imbl::{OrdMap, OrdSet};
 pub struct Class {
     pub uid: Uid,
     pub demand: Shared<Demand>,
+    /// A heterogeneous job, of which only this first component is queued, has a class to itself.
+    pub leader: Option<JobId>,
 }
 
 /// A record's place in its class; the least goes first. One record may stand for many tasks of an array.
@@ -27,7 +29,7 @@ pub type Queue = OrdMap<Class, OrdSet<Place>>;
 
 impl Class {
     pub fn of(job: &Job) -> Class {
-        Class { uid: job.owner.uid, demand: job.spec.demand.clone() }
+        Class { uid: job.owner.uid, demand: job.spec.demand.clone(), leader: job.het.as_ref().map(|component| component.leader) }
     }
 }
 

@@ -215,6 +215,7 @@ impl State {
         if !job.is_pending() {
             return job.end.as_ref().map_or(Reason::None, |end| end.reason);
         }
+        let job = job.het.as_ref().and_then(|component| self.job(component.leader)).map_or(job, |leader| leader);
         match (job.hold, job.dependency.as_ref().map(|dependency| dependency.status())) {
             (Some(Hold::User | Hold::SpecialExit), _) => Reason::JobHeldUser,
             (Some(Hold::Admin), _) => Reason::JobHeldAdmin,

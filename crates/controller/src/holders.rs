@@ -89,6 +89,7 @@ pub async fn watch(controller: Arc<Controller>) -> Result<(), Refusal> {
 /// While a step runs, it is the nodes that notice the loss of `srun`.
 fn needs_holder(job: &Job) -> bool {
     match (job.spec.policy.kind, &job.run) {
+        _ if job.is_follower() => false,
         (JobKind::Interactive | JobKind::Unattended, None) => job.end.is_none(),
         (JobKind::Interactive, Some(run)) => job.end.is_none() && run.underway.is_empty(),
         _ => false,

@@ -148,7 +148,7 @@ fn hand_over(
     by: Uid,
 ) -> Result<Grant, Refusal> {
     let started = decision.hand_over(id, steps, key, by)?;
-    Ok(grant(decision, [id].into_iter(), &started))
+    Ok(grant(decision, decision.components(id).map(|job| job.id), &started))
 }
 
 fn find(state: &State, name: &JobRef, by: Uid, key: &ClusterKey) -> Result<Grant, Refusal> {

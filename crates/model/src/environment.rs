@@ -1,5 +1,6 @@
 //! The variables that tell a job who, where and what it is.
 
+use std::borrow::Borrow;
 use std::fmt::Display;
 
 use itertools::Itertools;
@@ -274,6 +275,22 @@ impl Variables {
 pub fn visible_devices(share: &Share) -> IndexSet {
     let held = share.gres.iter().filter(|gres| gres.name == "gpu" || gres.name == "shard");
     held.flat_map(|gres| gres.devices.iter()).collect()
+}
+
+/// What tells a heterogeneous job of each of its components, in the stored form. Nothing for any other job.
+pub fn of_components(components: &[impl Borrow<Job>], cluster: &str) -> Vec<u8> {
+    if components.len() < 2 {
+        return Vec::new();
+    }
+    let mut stored = format!("SLURM_HET_SIZE={}\0", components.len());
+    for (offset, job) in components.iter().enumerate() {
+        for (name, value) in Variables::of_job(job.borrow(), cluster).changes {
+            if let Some(value) = value.filter(|value| describes_a_job(name.as_bytes()) && !value.contains('\0')) {
+                stored += &format!("{name}_HET_GROUP_{offset}={value}\0");
+            }
+        }
+    }
+    stored.into_bytes()
 }
 
 fn listed(mut items: impl Iterator<Item: Display>) -> Option<String> {

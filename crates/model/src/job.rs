@@ -58,6 +58,29 @@ pub struct Job {
     pub timeline: Vec<Moment>,
     #[n(15)]
     pub needs: Shared<Needs>,
+    /// Present in a heterogeneous job.
+    #[n(16)]
+    pub het: Option<Box<Component>>,
+}
+
+/// Makes a job one component of a heterogeneous job. The components have consecutive ids, and start together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Component {
+    /// The first component, which runs the script and whose end is that of all.
+    #[n(0)]
+    pub leader: JobId,
+    #[n(1)]
+    pub count: u32,
+}
+
+impl Component {
+    pub fn members(&self) -> impl Iterator<Item = JobId> + use<> {
+        (self.leader.0..self.leader.0.saturating_add(self.count)).map(JobId)
+    }
+
+    pub fn offset(&self, member: JobId) -> u32 {
+        member.0.saturating_sub(self.leader.0)
+    }
 }
 
 /// The script and the environment, each stored once however many jobs have it.
@@ -349,6 +372,7 @@ impl Job {
             payload: self.payload.clone(),
             needs: self.needs.clone(),
             array: self.array.clone(),
+            het: self.het.clone(),
             run: Some(Box::new(run)),
             dependency: None,
             end: None,
@@ -367,6 +391,11 @@ impl Job {
             (Some(run), Some(_)) if !run.is_clear() => JobState::Completing,
             (_, Some(end)) => JobState::Ended(end.outcome),
         }
+    }
+
+    /// A component of a heterogeneous job other than its first.
+    pub fn is_follower(&self) -> bool {
+        self.het.as_ref().is_some_and(|component| component.leader != self.id)
     }
 
     pub fn is_pending(&self) -> bool {
@@ -419,14 +448,18 @@ impl Job {
     pub fn history_order(&self) -> (JobId, u32, u32) {
         match &self.array {
             Some(part) => (part.id, part.tasks.first().unwrap_or(0), self.attempt),
+            None if let Some(component) = &self.het => (component.leader, component.offset(self.id), self.attempt),
             None => (self.id, 0, self.attempt),
         }
     }
 
-    /// `7`, `7_3` or `7_[4-9]`.
+    /// `7`, `7+1`, `7_3` or `7_[4-9]`.
     pub fn label(&self) -> impl fmt::Display + '_ {
         fmt::from_fn(|f| match (&self.array, self.task()) {
-            (None, _) => write!(f, "{}", self.id),
+            (None, _) => match &self.het {
+                Some(component) => write!(f, "{}+{}", component.leader, component.offset(self.id)),
+                None => write!(f, "{}", self.id),
+            },
             (Some(part), Some(task)) => write!(f, "{}_{task}", part.id),
             (Some(part), None) => write!(f, "{}_[{}]", part.id, part.tasks),
         })

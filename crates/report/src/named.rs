@@ -36,10 +36,12 @@ impl<'a> Named<'a> {
 
     fn naming(&self, job: &Job) -> impl Iterator<Item = &'a JobRef> {
         let array = job.array.as_ref();
-        let ids = [Some(job.id), array.map(|part| part.id).filter(|&id| id != job.id)];
+        let whole = array.map(|part| part.id).or(job.het.as_ref().map(|component| component.leader));
+        let offset = job.het.as_ref().map_or(0, |component| component.offset(job.id));
+        let ids = [Some(job.id), whole.filter(|&id| id != job.id)];
         let names = ids.into_iter().flatten().filter_map(|id| self.0.get(&id)).flatten().copied();
         names.filter(move |name| match &name.tasks {
-            _ if name.component.is_some_and(|component| component > 0) => false,
+            _ if name.component.is_some_and(|component| component != offset) => false,
             _ if let Some(attempt) = name.attempt => (job.id, job.attempt) == (name.id, attempt),
             None => true,
             Some(tasks) => array.is_some_and(|part| part.id == name.id && !tasks.intersection(&part.tasks).is_empty()),

@@ -130,6 +130,9 @@ impl Scheduler {
     /// Starts as much of a record as may start now, and books what is left unless it is booked already.
     fn consider(&mut self, decision: &mut Decision, turn: Turn) {
         let Some(ticket) = self.ticket_at(decision, turn) else { return };
+        if ticket.class.leader.is_some() {
+            return self.consider_together(decision, turn, &ticket);
+        }
         let (job, now) = (turn.place.job, decision.now().seconds());
         let possible = self.explain(decision, &ticket);
         let backfill = decision.config().scheduling.backfill;
@@ -177,7 +180,25 @@ impl Scheduler {
                 }
             }
         }
-        match round.plan.booking(job) {
+        self.publish(decision, job);
+    }
+
+    /// As [`Scheduler::consider`], for all components of a heterogeneous job.
+    fn consider_together(&mut self, decision: &mut Decision, turn: Turn, ticket: &Ticket) {
+        let (job, party) = (turn.place.job, self.party(decision, &ticket.class));
+        let (Some(party), Some(round)) = (party, &mut self.backfill.round) else { return };
+        round.plan.work += self.floor.usable.len() as u64;
+        while round.plan.release(job).is_some() {}
+        let gap = || party.find_room(decision, &self.floor.usable, Some(&round.plan));
+        if let Some(seating) = decision.config().scheduling.backfill.then(gap).flatten() {
+            return self.start_together(decision, job, seating);
+        }
+        party.book(decision, &mut round.plan, &mut self.floor, turn, decision.now().seconds());
+        self.publish(decision, job);
+    }
+
+    fn publish(&mut self, decision: &Decision, job: JobId) {
+        match self.backfill.round.as_ref().and_then(|round| round.plan.booking(job)) {
             Some((_, start, nodes)) => {
                 let node_list = decision.layout().host_list(nodes.iter().copied());
                 self.outlook.plans.insert(job, Planned { start: Timestamp::from_seconds(start), node_list })

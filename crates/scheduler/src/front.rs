@@ -38,7 +38,9 @@ impl Scheduler {
         while let Some(Reverse(turn)) = turns.pop() {
             // A job that has started in one partition is gone from the others.
             if let Some(ticket) = self.ticket_at(decision, turn) {
-                if !self.explain(decision, &ticket) {
+                if ticket.class.leader.is_some() {
+                    self.seat_or_wait(decision, turn, &ticket, &mut spoken);
+                } else if !self.explain(decision, &ticket) {
                     self.line.park(turn);
                 } else if let Some(allocation) = self.find_room(decision, turn.place.job, &ticket, &spoken) {
                     if decision.start(turn.place.job, allocation, ticket.time_limit).is_some() {
@@ -62,6 +64,20 @@ impl Scheduler {
         }
         self.outlook.first_in_line.retain(|&id| decision.job(id).is_some_and(|job| job.is_pending()));
         self.outlook.first_in_line.sort_unstable();
+    }
+
+    /// Starts all components of a heterogeneous job, or keeps the nodes that they could use from the jobs behind.
+    fn seat_or_wait(&mut self, decision: &mut Decision, turn: Turn, ticket: &Ticket, spoken: &mut Spoken) {
+        let Some(party) = self.party(decision, &ticket.class) else { return self.line.park(turn) };
+        let mut open = self.floor.usable.clone();
+        open.difference_with(&spoken.nodes);
+        if let Some(seating) = party.find_room(decision, &open, None) {
+            return self.start_together(decision, turn.place.job, seating);
+        }
+        let reach = party.reach();
+        self.outlook.first_in_line.extend((!reach.is_subset(&spoken.awaited)).then_some(turn.place.job));
+        spoken.awaited.union_with(&reach);
+        spoken.nodes.union_with(&reach);
     }
 
     /// A turn's ticket, held to `--switches` for as long as its job is to wait for that.

@@ -17,6 +17,7 @@ mod pool;
 mod preempt;
 mod search;
 mod timeline;
+mod together;
 mod turns;
 
 use std::sync::Arc;

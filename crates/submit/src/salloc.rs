@@ -14,7 +14,7 @@ use child::Child;
 use drover_commands::options::Command;
 use drover_commands::program::{self, Failure, Output};
 use drover_model::JobId;
-use drover_model::environment::Variables;
+use drover_model::environment::{Variables, of_components};
 use drover_model::job::{Outcome, variables};
 use drover_model::spec::{JobKind, JobSpec};
 use drover_model::step::Exit;
@@ -153,7 +153,8 @@ fn command_for(
 ) -> Result<process::Command, Failure> {
     let own = submitter::variables(settings, &submitter::here()?);
     let carried = settings.exports.environment(&inherited.0, &own)?;
-    let environment = Variables::of_job(&grant.jobs[0], &grant.cluster).over(variables(&carried));
+    let mut environment = Variables::of_job(&grant.jobs[0], &grant.cluster).over(variables(&carried));
+    environment.extend(of_components(&grant.jobs, &grant.cluster));
 
     let shell = || {
         let listed = || nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten().map(|user| user.shell.into());

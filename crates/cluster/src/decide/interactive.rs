@@ -26,7 +26,7 @@ impl Decision<'_> {
             let cause = end.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
             return Err(Code::JobDone.because(format!("Job allocation {id} has been revoked{cause}")));
         }
-        let parts: Vec<_> = self.job(id).into_iter().zip(steps).map(|(job, step)| filling(job, step)).collect();
+        let parts: Vec<_> = self.components(id).zip(steps).map(|(job, step)| filling(job, step)).collect();
         self.start_parts(&parts, key, by).inspect_err(|refusal| self.abandon(id, &refusal.to_string()))
     }
 

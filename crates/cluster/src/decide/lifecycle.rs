@@ -1,6 +1,7 @@
 //! A job's way from the queue through its run to its end, and back when it is requeued.
 
 use drover_model::allocation::{Allocation, Share};
+use drover_model::environment::of_components;
 use drover_model::job::{End, Happening, Hold, Job, Outcome, Run};
 use drover_model::parallel::Stop;
 use drover_model::run::{Instruction, Launch};
@@ -25,7 +26,7 @@ impl Decision<'_> {
         let priority = self.priority(waiting, self.now);
         let waited = waiting.eligible_at.is_some_and(|since| since + NOTABLE_WAIT <= self.now);
         let waited_for = waited.then(|| self.outlook.reason(waiting));
-        let batch = waiting.spec.policy.kind == JobKind::Batch;
+        let batch = waiting.spec.policy.kind == JobKind::Batch && !waiting.is_follower();
         let id = match waiting.array.as_ref().and_then(|part| part.tasks.first()) {
             Some(task) => self.part(id, task.into()),
             None => id,
@@ -58,8 +59,12 @@ impl Decision<'_> {
         if let Some(script) = stored(&job.payload.script)
             && let Some(node) = job.allocation().and_then(Allocation::batch_node)
         {
-            let launch =
-                Launch { job: job.clone(), script, environment: stored(&job.payload.environment).unwrap_or_default() };
+            let mut environment = stored(&job.payload.environment).unwrap_or_default();
+            if job.het.is_some() {
+                let components: Vec<&Job> = self.components(job.id).map(|job| &**job).collect();
+                environment = [&environment, &of_components(&components, &self.config.cluster_name)[..]].concat().into();
+            }
+            let launch = Launch { job: job.clone(), script, environment };
             self.instruct(node, Instruction::Launch(Box::new(launch)));
         }
     }
@@ -94,6 +99,7 @@ impl Decision<'_> {
         for &node in job.run.iter().flat_map(|run| &run.occupied).filter(|&&node| Some(node) != ending) {
             self.instruct(node, Instruction::Finish { run: job.run_id(), outcome });
         }
+        self.end_together(&job);
         self.conclude(id);
     }
 

@@ -1,5 +1,6 @@
 //! Turns inputs into events and effects. Each submodule holds the decisions of one subject.
 
+mod components;
 mod configure;
 mod dependency;
 mod interactive;

@@ -66,6 +66,15 @@ impl Decision<'_> {
             let parted = self.part(id, tasks);
             job = self.current(parted).ok_or(Code::UnknownJob)?;
         }
+        if let Some(component) = job.het.as_ref().filter(|_| job.is_follower() && job.is_pending()) {
+            match action {
+                JobAction::Hold { .. } | JobAction::Release => job = self.current(component.leader).ok_or(Code::UnknownJob)?,
+                JobAction::Cancel => {
+                    return Err(Code::JobPending.because(format!("its components wait together; cancel {}", component.leader)));
+                }
+                _ => {}
+            }
+        }
         match (action, step) {
             (JobAction::Cancel, None) => self.cancel(&job, by),
             (JobAction::Cancel, Some(StepId::Batch)) => self.signal(&job, SIGKILL, Reach::Step(StepId::Batch), by),

@@ -27,7 +27,8 @@ impl Decision<'_> {
         if let Some(&id) = self.index.tokens.get(&(owner.uid, submission.token)) {
             return Ok(Accepted { id, warnings: Vec::new() });
         }
-        let (mut job, warnings) = self.draft(submission, owner, by, past, self.now)?;
+        let (mut job, mut warnings) = self.draft(submission, owner, by, past, self.now)?;
+        let followers = self.draft_followers(&mut job, submission, by, &mut warnings)?;
         let id = job.id;
         let payload =
             Payload { script: self.store(&submission.script), environment: self.store(&submission.environment) };
@@ -40,6 +41,9 @@ impl Decision<'_> {
         spec.policy = like(latest.map(|latest| &latest.spec.policy), spec.policy.clone());
         job.spec = like(latest.map(|latest| &latest.spec), job.spec);
         self.emit(Event::Submitted { job: job.into(), token: submission.token });
+        for (follower, own) in followers.into_iter().zip(&submission.followers) {
+            self.emit(Event::Submitted { job: follower.into(), token: own.token });
+        }
         self.judge_anew(id, past);
         Ok(Accepted { id, warnings })
     }
@@ -72,9 +76,6 @@ impl State {
     ) -> Result<(Job, Vec<Text>), Refusal> {
         if by != Uid::ROOT && (owner.uid != by || submission.gid.is_some()) {
             return Err(Code::Denied.because("only root may submit with --uid or --gid"));
-        }
-        if !submission.followers.is_empty() {
-            return Err(Code::Unsupported.because("heterogeneous jobs are not supported yet"));
         }
         self.check_payload(submission)?;
         self.check_spec(&submission.spec, &JobSpec::default(), by)?;
@@ -123,7 +124,7 @@ impl State {
         check_size("environment", size(&submission.environment), limits::ENVIRONMENT_BYTES)
     }
 
-    fn check_room(&self, tasks: u64) -> Result<(), Refusal> {
+    pub(super) fn check_room(&self, tasks: u64) -> Result<(), Refusal> {
         let (present, most) = (self.index.unfinished, self.config.jobs.max_count);
         if present + tasks > u64::from(most) {
             let why = format!("the queue holds {present} jobs, and {tasks} more would pass MaxJobCount={most}");

@@ -92,7 +92,7 @@ const OPTIONS: &[Opt<Settings>] = &[
     Opt::<Settings>::value("user", "USERS", "only jobs of these users", owners).short('u').alias("uid").complaint("Invalid user id"),
     Opt::<Settings>::flag("verbose", "say which time window is in use", |s| s.verbose = true).short('v'),
     Opt::<Settings>::value("wckeys", "KEYS", "only jobs with these keys", |s, v| set(&mut s.query.filter.wckeys, v.list())).short('W'),
-    Opt::without_effect("whole-hetjob", Argument::Optional("yes|no"), "every job has one component"),
+    Opt::without_effect("whole-hetjob", Argument::Optional("yes|no"), "the id of a first component means all, and JOB+N one"),
     Opt::refused("yaml", Argument::Optional("PARSER"), "use --parsable2 and --format"),
 ];
 

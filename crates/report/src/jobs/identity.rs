@@ -9,7 +9,7 @@ use crate::cell::{Cell, append};
 
 /// `7`, `7_3` or `7_[4-9%2]`.
 pub fn label(row: &JobRow<'_>, cell: Cell<'_>) {
-    if row.job.array.is_none() && matches!(cell, Cell::Answer(_)) {
+    if row.job.array.is_none() && row.job.het.is_none() && matches!(cell, Cell::Answer(_)) {
         return cell.put(row.job.id);
     }
     let rank = i64::from(row.array_id().0) << 31 | i64::from(row.first_task().unwrap_or(0) & (u32::MAX >> 1));
@@ -17,6 +17,9 @@ pub fn label(row: &JobRow<'_>, cell: Cell<'_>) {
 }
 
 pub fn write_label(row: &JobRow<'_>, text: &mut Vec<u8>) {
+    if row.job.het.is_some() {
+        return append(text, format_args!("{}", row.job.label()));
+    }
     let mut digits = itoa::Buffer::new();
     text.extend(digits.format(row.array_id().0).as_bytes());
     if let Some(tasks) = folded_tasks(row) {

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use bstr::ByteSlice;
 use drover_commands::program::Failure;
 use drover_model::allocation::Share;
-use drover_model::environment::{Variables, repeated};
+use drover_model::environment::{Variables, of_components, repeated};
 use drover_model::job::{Job, variables};
 use drover_model::shape::Memory;
 use drover_model::{Bytes, hostlist};
@@ -34,12 +34,14 @@ pub fn build(
 ) -> Result<Bytes, Failure> {
     let mut own = submitter::variables(settings, &submitter::here()?);
     let mut all = Environment::default();
-    let leader = job.id;
+    let leader = job.het.as_ref().map_or(job.id, |component| component.leader);
     if inherited.get("SLURM_JOB_ID").is_some_and(|id| *id == *leader.to_string()) {
         own.retain(|(name, _)| !name.starts_with("SLURM_SUBMIT_") || inherited.get(name).is_none());
         let entries = inherited.0.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes()));
         let is_kept = |name: &[u8]| KEPT.iter().any(|kept| kept.as_bytes() == name) || name.contains_str("_HET_GROUP_");
         all.0.extend(entries.filter(|(name, _)| is_kept(name)).map(|(name, value)| (name.into(), value.into())));
+    } else if settings.tasks.job.is_none() {
+        all.add(&of_components(&grant.jobs, &grant.cluster).into());
     }
     let chosen = settings.exports.environment(&inherited.0, &own)?;
     all.add(&Variables::of_job(job, &grant.cluster).over(variables(&chosen)).into());

@@ -1,0 +1,140 @@
+//! Heterogeneous jobs, whose components start at one time on different nodes, or not at all.
+//!
+//! Only the first component is in the queue, in a class of its own. Its turn is that of all.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use drover_cluster::{Class, Decision, State};
+use drover_model::allocation::Allocation;
+use drover_model::node::Node;
+use drover_model::{IndexSet, JobId, NodeIndex, TimeLimit};
+use drover_model::reason::Reason;
+use drover_placement::{Amount, Nodes, Usage};
+use fixedbitset::FixedBitSet;
+
+use crate::Scheduler;
+use crate::attempt::{Attempt, free_licenses};
+use crate::floor::Floor;
+use crate::line::{Ticket, Turn};
+use crate::plan::Plan;
+use crate::timeline::{Span, Time};
+
+/// The search for a time that suits all components settles for less after so many rounds.
+const ROUNDS: usize = 8;
+
+/// For each component, its tickets in the order of its partitions; and the leader.
+pub(crate) struct Party(Vec<Vec<Arc<Ticket>>>, JobId);
+
+/// For each component, where it runs and for how long.
+pub(crate) type Seating = Vec<(Allocation, TimeLimit)>;
+
+/// The nodes with nothing running.
+struct Idle<'a>(&'a State, Usage);
+
+impl Nodes for Idle<'_> {
+    fn get(&self, node: NodeIndex) -> Option<(&Node, &Usage)> {
+        Some((self.0.node(node)?, &self.1))
+    }
+
+    fn barred(&self, _: NodeIndex) -> IndexSet {
+        IndexSet::default()
+    }
+
+    fn allowance(&self, _: NodeIndex, _: &mut Vec<Amount>) -> bool {
+        false
+    }
+}
+
+impl Scheduler {
+    /// `None` if the nodes that take jobs could not hold all components even when idle.
+    pub(crate) fn party(&mut self, state: &State, class: &Class) -> Option<Party> {
+        let party = self.gather(state, class.leader?);
+        match party {
+            Some(_) => self.outlook.reasons.remove(class),
+            None => self.outlook.reasons.insert(class.clone(), Reason::ReqNodeNotAvail),
+        };
+        party
+    }
+
+    fn gather(&mut self, state: &State, leader: JobId) -> Option<Party> {
+        let tickets = state.components(leader).map(|job| self.line.tickets_for(state, &Class::of(job)).ok());
+        let (party, idle) = (Party(tickets.collect::<Option<_>>()?, leader), Idle(state, Usage::default()));
+        let place = |ticket: &Ticket, open: &FixedBitSet| {
+            ticket.fit.request.place(state.layout(), &idle, open, ticket.class.uid, &[])
+        };
+        party.seat(&self.floor.usable, place).map(|_| party)
+    }
+
+    pub(crate) fn start_together(&mut self, decision: &mut Decision, leader: JobId, seating: Seating) {
+        decision.start_together(leader, seating);
+        self.follow(decision);
+        self.outlook.first_in_line.retain(|&id| id != leader);
+        self.backfill.stale = true;
+    }
+}
+
+impl Party {
+    /// Room for all components from now on, among the `open` nodes and in the gaps of the plan.
+    pub fn find_room(&self, state: &Decision, open: &FixedBitSet, plan: Option<&Plan>) -> Option<Seating> {
+        let seating = self.seat(open, |ticket, open| {
+            let span = Span::of_run(state.now(), ticket.time_limit);
+            // Licenses are taken only in turn, since a job ahead may be booked to have them.
+            let licenses = free_licenses(state, &ticket.fit, span).find(|set| plan.is_none() || set.is_empty())?;
+            let mut attempt = Attempt::new(state, self.1, ticket, span)?;
+            attempt.plan = plan;
+            attempt.place(open, licenses)
+        })?;
+        let mut wanted = BTreeMap::<_, u32>::new();
+        for licenses in seating.iter().flat_map(|(allocation, _)| &allocation.licenses) {
+            *wanted.entry(&licenses.name).or_insert_with(|| state.licenses_in_use(&licenses.name)) += licenses.count;
+        }
+        let mut known = state.config().licenses.iter();
+        known.all(|known| wanted.get(&known.name).is_none_or(|&count| count <= known.count)).then_some(seating)
+    }
+
+    /// The nodes that some component could use.
+    pub fn reach(&self) -> FixedBitSet {
+        let partitions = self.0.iter().flatten().map(|ticket| ticket.fit.request.scope().members());
+        partitions.fold(FixedBitSet::new(), |all, members| &all | members)
+    }
+
+    /// Books all components for the earliest time that is found to suit them all.
+    pub fn book(&self, state: &State, plan: &mut Plan, floor: &mut Floor, turn: Turn, mut from: Time) {
+        // These searches start late on purpose, so what they find bounds no other job's.
+        let cursors = plan.cursors.clone();
+        for _ in 0..ROUNDS {
+            while plan.release(turn.place.job).is_some() {}
+            let tried = from;
+            for ticket in self.0.iter().filter_map(|tickets| tickets.first()) {
+                if let Some(slot) = plan.search(state, floor, ticket, from) {
+                    plan.book(state.layout(), turn, &ticket.fit.request, &slot);
+                    from = from.max(slot.span.start);
+                }
+            }
+            plan.cursors.clone_from(&cursors);
+            if from == tried {
+                break;
+            }
+        }
+    }
+
+    /// A component may take the very nodes that a later one needs, so that one then chooses first.
+    fn seat(&self, open: &FixedBitSet, place: impl Fn(&Ticket, &FixedBitSet) -> Option<Allocation>) -> Option<Seating> {
+        let mut order: Vec<_> = (0..self.0.len()).collect();
+        for _ in 0..self.0.len() {
+            let (mut open, mut seated) = (open.clone(), BTreeMap::new());
+            let unseated = order.iter().position(|&component| {
+                let room = self.0[component].iter().find_map(|it| Some((place(it, &open)?, it.time_limit)));
+                room.iter().flat_map(|(given, _)| &given.shares).for_each(|share| open.remove(share.node.place()));
+                room.map(|room| seated.insert(component, room)).is_none()
+            });
+            match unseated {
+                None => return Some(seated.into_values().collect()),
+                Some(0) => return None,
+                Some(late) => order[..=late].rotate_right(1),
+            }
+        }
+        None
+    }
+}
