@@ -8,5 +8,6 @@ mod listings;
 mod nodes;
 mod programs;
 mod sbatch;
+mod steps;
 mod up;
 mod why;
