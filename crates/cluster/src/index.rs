@@ -100,8 +100,8 @@ impl Index {
     pub fn entries(&self, job: &Job) -> Entries {
         let standing = Standing::of(job);
         let over = matches!(standing, Standing::Finished(..));
-        let waiting =
-            (job.is_pending() && job.eligible_at.is_some() && !job.is_follower()).then(|| (Class::of(job), Place::of(job, self.by_age)));
+        let waiting = (job.is_pending() && job.eligible_at.is_some() && !job.is_follower())
+            .then(|| (Class::of(job), Place::of(job, self.by_age)));
         let gate = job.array.as_ref().and_then(|part| Some(((part.id, part.tasks.first()?), part.throttle?)));
         let (queued, throttled) = match (waiting, gate) {
             (Some((class, place)), Some((key, most))) => (None, Some((key, (class, place, most)))),

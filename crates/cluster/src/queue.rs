@@ -29,7 +29,11 @@ pub type Queue = OrdMap<Class, OrdSet<Place>>;
 
 impl Class {
     pub fn of(job: &Job) -> Class {
-        Class { uid: job.owner.uid, demand: job.spec.demand.clone(), leader: job.het.as_ref().map(|component| component.leader) }
+        Class {
+            uid: job.owner.uid,
+            demand: job.spec.demand.clone(),
+            leader: job.het.as_ref().map(|component| component.leader),
+        }
     }
 }
 

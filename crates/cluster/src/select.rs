@@ -37,7 +37,9 @@ impl State {
     pub fn resolve(&self, name: &JobRef) -> Vec<Picked<'_>> {
         let whole = |job| Picked { job, tasks: None };
         match &name.tasks {
-            None if name.attempt.is_none() && self.job(name.id).is_some_and(|job| job.het.is_some() && !job.is_follower()) => {
+            None if name.attempt.is_none()
+                && self.job(name.id).is_some_and(|job| job.het.is_some() && !job.is_follower()) =>
+            {
                 let named = |job: &&Shared<Job>| name.component.is_none_or(|offset| job.id.0 - name.id.0 == offset);
                 self.components(name.id).filter(named).map(whole).collect()
             }

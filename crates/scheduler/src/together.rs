@@ -8,8 +8,8 @@ use std::sync::Arc;
 use drover_cluster::{Class, Decision, State};
 use drover_model::allocation::Allocation;
 use drover_model::node::Node;
-use drover_model::{IndexSet, JobId, NodeIndex, TimeLimit};
 use drover_model::reason::Reason;
+use drover_model::{IndexSet, JobId, NodeIndex, TimeLimit};
 use drover_placement::{Amount, Nodes, Usage};
 use fixedbitset::FixedBitSet;
 
@@ -58,7 +58,8 @@ impl Scheduler {
     }
 
     fn gather(&mut self, state: &State, leader: JobId) -> Option<Party> {
-        let tickets = state.components(leader).map(|job| self.line.tickets_for(state, &Class::of(job)).ok());
+        let tickets =
+            state.components(leader).map(|job| self.line.tickets_for(state, &Class::of(job), &job.owner).ok());
         let (party, idle) = (Party(tickets.collect::<Option<_>>()?, leader), Idle(state, Usage::default()));
         let place = |ticket: &Ticket, open: &FixedBitSet| {
             ticket.fit.request.place(state.layout(), &idle, open, ticket.class.uid, &[])

@@ -62,7 +62,8 @@ impl Decision<'_> {
             let mut environment = stored(&job.payload.environment).unwrap_or_default();
             if job.het.is_some() {
                 let components: Vec<&Job> = self.components(job.id).map(|job| &**job).collect();
-                environment = [&environment, &of_components(&components, &self.config.cluster_name)[..]].concat().into();
+                environment =
+                    [&environment, &of_components(&components, &self.config.cluster_name)[..]].concat().into();
             }
             let launch = Launch { job: job.clone(), script, environment };
             self.instruct(node, Instruction::Launch(Box::new(launch)));

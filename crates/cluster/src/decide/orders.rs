@@ -68,9 +68,13 @@ impl Decision<'_> {
         }
         if let Some(component) = job.het.as_ref().filter(|_| job.is_follower() && job.is_pending()) {
             match action {
-                JobAction::Hold { .. } | JobAction::Release => job = self.current(component.leader).ok_or(Code::UnknownJob)?,
+                JobAction::Hold { .. } | JobAction::Release => {
+                    job = self.current(component.leader).ok_or(Code::UnknownJob)?
+                }
                 JobAction::Cancel => {
-                    return Err(Code::JobPending.because(format!("its components wait together; cancel {}", component.leader)));
+                    return Err(
+                        Code::JobPending.because(format!("its components wait together; cancel {}", component.leader))
+                    );
                 }
                 _ => {}
             }
