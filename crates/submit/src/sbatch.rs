@@ -80,7 +80,9 @@ fn prepare(arguments: Vec<OsString>, inherited: &Inherited) -> Result<(Settings,
     let settings = all.swap_remove(0);
     submission.environment = Some(settings.exports.environment(&inherited.0, &submitter::variables(&settings, &here))?);
     submission.script = Some(script.text.into());
-    submission.hints = script.hints.into_iter().chain(directives.hints).map(Into::into).collect();
+    let missing = settings.work_dir.as_ref().filter(|folder| !folder.is_dir());
+    let missing = missing.map(|folder| format!("the working folder {} is not there on this host", folder.display()));
+    submission.hints = script.hints.into_iter().chain(directives.hints).chain(missing).map(Into::into).collect();
     Ok((settings, submission))
 }
 

@@ -33,7 +33,8 @@ pub fn inspect(files: &Files, lines: usize) -> Vec<Seen> {
         match seen.look(files, lines) {
             Ok(()) => {}
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                seen.remark = format!("not found from this host; the job ran on {}", files.node);
+                let what = if Path::new(path).parent().is_some_and(Path::exists) { "" } else { "its folder is " };
+                seen.remark = format!("{what}not found from this host; the job ran on {}", files.node);
             }
             Err(error) => seen.remark = format!("you cannot read it: {}", error.kind()),
         }

@@ -45,6 +45,15 @@ fn a_job_that_never_ran_gets_the_cause() {
     cluster.run(r"mkdir taken; sbatch -o taken --wrap true; printf '#!/no/shell\n' | sbatch");
     tells(&cluster, "1", &["could not start", "/taken: Is a directory"]);
     tells(&cluster, "2", &["could not start", "/no/shell", "No such file", "line 1"]);
+    cluster.run("sbatch -D /proc/gone --wrap true");
+    tells(&cluster, "3", &["could not start", "the working folder /proc/gone is not there", "its folder is not found"]);
+}
+
+#[test]
+fn a_step_that_failed_is_named_though_the_script_went_on() {
+    let cluster = Cluster::start();
+    cluster.run("sbatch --wrap 'srun true; srun false; true'");
+    tells(&cluster, "1", &["not all of its steps did: 1.1", "step 1 (false, 1 task on ", "exited with status 1"]);
 }
 
 #[test]
