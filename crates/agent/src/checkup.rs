@@ -15,6 +15,7 @@ pub fn examine(settings: &NodeSettings, conf: &Path) -> Checkup {
     findings.extend(checks::room("TmpFS", &process::expand(&settings.agent.tmp_folder, name)));
     findings.extend(checks::own_folder("SlurmdSpoolDir", &spool));
     findings.extend(checks::config_files(conf));
+    findings.extend(drover_hooks::findings());
     findings.extend(companion_files(conf, name));
     Checkup { clock, version: env!("CARGO_PKG_VERSION").into(), findings }
 }

@@ -5,6 +5,7 @@
 
 mod bounds;
 mod checkup;
+mod gate;
 mod gpu_watch;
 mod machine;
 mod plan;

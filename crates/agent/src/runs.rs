@@ -183,6 +183,8 @@ impl Runs {
                 };
                 reached.then_some(Order::Signal { signal, everything: !is_script || reach == Reach::Everything })
             }),
+            // The gate keeps these.
+            Instruction::Hook(_) => {}
             Instruction::Suspend(run) => self.order(run, |_| Some(Order::Suspend)),
             Instruction::Resume(run) => self.order(run, |_| Some(Order::Resume)),
             Instruction::Stop { run, step, outcome } => {

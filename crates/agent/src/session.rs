@@ -15,6 +15,7 @@ use futures_util::FutureExt;
 use tokio::task::JoinSet;
 
 use crate::bounds::Bounds;
+use crate::gate::Gate;
 use crate::plan::Site;
 use crate::port::{self, Port};
 use crate::runs::Runs;
@@ -45,13 +46,16 @@ impl Agent {
         let NodeSettings { node, agent, .. } = &site.settings;
         let port =
             Port::open(node.port.unwrap_or(agent.port), port::is_local(node)).context("cannot listen for srun")?;
+        let mut gate = Gate::open(spool.path(), &self.conf, site.settings.node.name.clone())
+            .context("cannot keep the records of hooks")?;
         let mut runs = Runs::recover(spool, nursery, site, port).await.context("cannot take over the spool folder")?;
         loop {
             self.register(&runs, &mut writer)?;
-            match self.converse(&mut runs, reader, writer).await {
+            match self.converse(&mut runs, &mut gate, reader, writer).await {
                 Ending::Shutdown => return Ok(()),
                 Ending::Broken(cause) => tracing::warn!("lost the controller: {cause}"),
             }
+            gate.drop_held();
             tokio::time::sleep(AFTER_HANG_UP).await;
             let site;
             (reader, writer, site) = self.connect().await?;
@@ -95,7 +99,7 @@ impl Agent {
         Ok(())
     }
 
-    async fn converse(&self, runs: &mut Runs, mut reader: Reader, mut writer: Writer) -> Ending {
+    async fn converse(&self, runs: &mut Runs, gate: &mut Gate, mut reader: Reader, mut writer: Writer) -> Ending {
         // The writer can be empty while TLS still holds bytes, so only a finished flush clears this.
         let mut unflushed = true;
         let mut checkups = JoinSet::new();
@@ -107,9 +111,13 @@ impl Agent {
                     Err(error) => return Ending::Broken(error.to_string()),
                 },
                 () = runs.follow() => {}
+                (report, freed) = gate.follow() => {
+                    writer.push(&FromNode::Report(report));
+                    freed.into_iter().for_each(|instruction| runs.obey(instruction));
+                }
                 Some(Ok(checkup)) = checkups.join_next() => writer.push(&FromNode::Checkup(checkup)),
                 message = reader.receive() => match message {
-                    Ok(ToNode::Instruction(instruction)) => runs.obey(instruction),
+                    Ok(ToNode::Instruction(instruction)) => gate.pass(instruction).into_iter().for_each(|passed| runs.obey(passed)),
                     Ok(ToNode::Configure(settings)) => match self.site(*settings).await {
                         Ok(site) if site.bounds.reports_as(&runs.site().bounds) => runs.configure(site),
                         Ok(_) => return Ending::Broken("this node registers anew, with other devices or containment".into()),

@@ -49,6 +49,10 @@ impl Spool {
         Ok(spool)
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn incarnation(&self) -> &str {
         &self.incarnation
     }

@@ -118,6 +118,7 @@ impl From<anyhow::Error> for Failure {
 
 pub fn run(name: &'static str, body: impl FnOnce(&mut Output) -> Result<(), Failure>) -> ExitCode {
     NAME.get_or_init(|| name);
+    drover_wire::client::SHOW_NOTICE.get_or_init(|| |notice| notice.lines().for_each(say));
     let mut output = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     let outcome = body(&mut output);
     let flushed = output.flush().map_err(Failure::from);

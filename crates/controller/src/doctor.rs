@@ -52,6 +52,7 @@ impl Controller {
         findings
             .extend(log.iter().filter_map(|file| file.parent()).flat_map(|it| checks::room("SlurmctldLogFile", it)));
         findings.extend(checks::config_files(&self.conf));
+        findings.extend(drover_hooks::findings());
         findings.extend(config_on_disk(&self.conf, &view));
         findings
     }

@@ -8,6 +8,7 @@ mod archiver;
 mod controller;
 mod disk;
 mod doctor;
+mod filters;
 mod holders;
 mod interactive;
 mod listings;

@@ -22,13 +22,25 @@ impl Answer for Controller {
 }
 
 impl Controller {
-    /// The last reply to the request. Only a listing sends any before it.
-    async fn reply(self: &Arc<Self>, caller: &Caller, request: Request, rows: &mut Writer) -> Result<Reply, Refusal> {
+    /// The last reply to the request. Only a listing and a site's script send any before it.
+    async fn reply(
+        self: &Arc<Self>,
+        caller: &Caller,
+        mut request: Request,
+        rows: &mut Writer,
+    ) -> Result<Reply, Refusal> {
         let by = caller.uid;
         self.audience.admit(by)?;
+        if let Some(submission) = request.submission() {
+            self.filter_submit(caller, submission, rows).await?;
+        }
         let done = |()| Reply::Done;
         match request {
             Request::About => Ok(Reply::About(self.about())),
+            Request::CliFilters => {
+                let config = self.view().config().clone();
+                Ok(Reply::CliFilters(config.hooks.cli_filters.clone(), config.cluster_name.clone()))
+            }
             Request::Config => Ok(Reply::Config(self.shown_config())),
             Request::List(listing) => self.list(by, listing, rows).await.map(done),
             Request::Stored { job, what } => self.stored(by, job, what).await.map(Reply::Stored),
@@ -41,7 +53,7 @@ impl Controller {
             Request::Step(call) => self.interact(caller, *call).await,
             Request::Estimate(submission) => self.estimate(caller, submission).await.map(Reply::Estimate),
             Request::Submit(submission) => self.submit(caller, submission.into()).await.map(Reply::Accepted),
-            Request::Jobs(order) => self.order_jobs(by, order.into()).await.map(Reply::JobsRefused),
+            Request::Jobs(order) => self.filter_and_order(by, *order, rows).await.map(Reply::JobsRefused),
             Request::Nodes(order) => self.decide(move |decision| decision.order_nodes(&order, by)).await.map(done),
             Request::Partition(order) => {
                 self.decide(move |decision| decision.order_partition(&order, by)).await.map(done)

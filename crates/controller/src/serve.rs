@@ -66,6 +66,7 @@ pub async fn serve(started: Started) -> anyhow::Result<()> {
         outage: Default::default(),
         users: Default::default(),
         links: Default::default(),
+        filters: crate::filters::Filters::new(&started.options.conf),
         relays: Default::default(),
         waiters: Default::default(),
         holders: Default::default(),

@@ -60,7 +60,7 @@ impl Controller {
     }
 
     /// Whether the caller may use `--uid` and `--gid` is for the decision to say.
-    async fn owner(&self, caller: &Caller, submission: &Submission) -> Result<Shared<Owner>, Refusal> {
+    pub async fn owner(&self, caller: &Caller, submission: &Submission) -> Result<Shared<Owner>, Refusal> {
         let uid = submission.uid.filter(|&uid| uid != caller.uid);
         let user = self.users.user(uid.unwrap_or(caller.uid)).await?;
         let gid = submission.gid.unwrap_or(if uid.is_some() { user.gid } else { caller.gid });

@@ -113,7 +113,7 @@ impl Answer for Uplink {
         writer.send(&Relayed { caller: caller.clone(), request }).await?;
         // A reply that breaks off is no fault of the caller's.
         let mut reply = reader.receive().await.map_err(io::Error::other)?;
-        while matches!(reply, Reply::Rows(_)) {
+        while matches!(reply, Reply::Rows(_) | Reply::Notice(_)) {
             replies.send(&reply).await?;
             reply = reader.receive().await.map_err(io::Error::other)?;
         }

@@ -12,6 +12,7 @@ use std::process::{Command, ExitStatus};
 use drover_model::job::Job;
 use drover_model::order::{JobChange, Submission};
 use drover_model::partition::Partition;
+use drover_model::reservation::Reservation;
 use drover_model::spec::Owner;
 use drover_model::{Bytes, Digest, JobId, Shared, Text, Uid};
 use minicbor::{Decode, Encode};
@@ -79,6 +80,9 @@ pub struct Site {
     /// Each with its numbers of nodes and CPUs.
     #[n(1)]
     pub partitions: Vec<(Shared<Partition>, u32, u32)>,
+    /// Each with its nodes as a host list.
+    #[n(2)]
+    pub reservations: Vec<(Shared<Reservation>, Text)>,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]

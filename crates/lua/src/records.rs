@@ -3,6 +3,7 @@
 use drover_model::job::{Job, JobState, Outcome};
 use drover_model::order::Submission;
 use drover_model::partition::{Oversubscribe, Partition, PartitionState};
+use drover_model::reservation::{Credential, Reservation};
 use drover_model::shape::Memory;
 use drover_model::spec::Owner;
 use drover_model::{Shared, Text};
@@ -10,7 +11,7 @@ use mlua::{BorrowedStr, Lua, MetaMethod, Table, UserData, UserDataMethods};
 
 use crate::codes::{INFINITE, NICE_OFFSET, NO_VAL, NO_VAL16};
 use crate::fields::{field, memory};
-use crate::spelling::{LIST, Scalar, TIME, minutes, text};
+use crate::spelling::{LIST, Scalar, TIME, list, minutes, text};
 
 /// A job in the queue. What it does not answer itself reads as in a `job_desc`.
 pub struct Record(Shared<Job>);
@@ -88,6 +89,28 @@ pub fn fixed(owner: &Owner, name: &str) -> Scalar {
         "end_time" | "immediate" | "spank_job_env_size" => 0u32.into(),
         _ => Scalar::Nil,
     }
+}
+
+pub fn reservation(lua: &Lua, reservation: &Reservation, nodes: &Text) -> mlua::Result<Table> {
+    let names = |credential| {
+        let lists = reservation.access.get(&credential).into_iter();
+        list(lists.flat_map(|it| it.names.iter().map(|name| format!("{}{name}", if it.denies { "-" } else { "" }))))
+    };
+    lua.create_table_from([
+        ("name", text(Some(&reservation.name))),
+        ("start_time", reservation.start.seconds().into()),
+        ("end_time", (reservation.start + reservation.duration).seconds().into()),
+        ("duration", (reservation.duration.0 / 60).cast_signed().into()),
+        ("node_list", text(Some(nodes))),
+        ("node_cnt", (reservation.nodes.len() as u32).into()),
+        ("users", names(Credential::User)),
+        ("groups", names(Credential::Group)),
+        ("accounts", names(Credential::Account)),
+        ("partition", text(reservation.partition.as_ref())),
+        ("features", text(reservation.features.as_ref())),
+        ("comment", text(reservation.comment.as_ref())),
+        ("licenses", list(reservation.licenses.iter().map(|it| format!("{}:{}", it.name, it.count)))),
+    ])
 }
 
 pub fn partition(lua: &Lua, partition: &Partition, nodes: u32, cpus: u32) -> mlua::Result<Table> {

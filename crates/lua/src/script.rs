@@ -9,7 +9,7 @@ use drover_model::{JobId, Shared, Text, TimeLimit};
 use mlua::{Function, IntoLuaMulti, Lua, Table, Value};
 
 use crate::job_submit::Partitions;
-use crate::records::Record;
+use crate::records::{self, Record};
 use crate::{cli_filter, codes, job_submit, json};
 
 const MEMORY_BYTES: usize = 1 << 30;
@@ -45,7 +45,11 @@ impl Script {
 
     pub fn set_site(&mut self, site: Site) -> mlua::Result<()> {
         self.partitions = Partitions::new(&self.lua, site.partitions)?;
-        self.lua.globals().get::<Table>("slurm")?.set("CLUSTER_NAME", &*site.cluster)
+        let reservations =
+            site.reservations.iter().map(|(it, nodes)| Ok((&*it.name, records::reservation(&self.lua, it, nodes)?)));
+        let slurm = self.lua.globals().get::<Table>("slurm")?;
+        slurm.set("reservations", self.lua.create_table_from(reservations.collect::<mlua::Result<Vec<_>>>()?)?)?;
+        slurm.set("CLUSTER_NAME", &*site.cluster)
     }
 
     pub fn load(&self, source: &[u8], functions: &[Text]) -> Answer {

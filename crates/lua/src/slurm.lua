@@ -39,8 +39,6 @@ slurm.jobs = setmetatable({}, {
   end,
 })
 
-slurm.reservations = {}
-
 -- Returning nil accepts a job, so an error's name must never read as nil.
 setmetatable(slurm, {
   __index = function(_, name) return tostring(name):find("^ESLURM") and slurm.ERROR or nil end,

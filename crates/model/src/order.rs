@@ -40,6 +40,15 @@ pub struct Submission {
     /// The further components of a heterogeneous job. They have no script and no environment.
     #[n(10)]
     pub followers: Vec<Submission>,
+    /// The command has not asked for the `CliFilterPlugins`, and is refused if there are any.
+    #[n(11)]
+    pub unfiltered: bool,
+    /// The command wants no `slurm.log_user` message with a job that is accepted.
+    #[n(12)]
+    pub quiet: bool,
+    /// What `job_submit.lua` set that only an operator may. It is never decoded, so no command can claim it.
+    #[cbor(skip)]
+    pub granted: Option<Shared<JobSpec>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]

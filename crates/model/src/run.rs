@@ -4,6 +4,7 @@
 
 use minicbor::{Decode, Encode};
 
+use crate::hook::{Hook, HookCall};
 use crate::job::{Job, Outcome};
 use crate::parallel::Ticket;
 use crate::step::{Exit, Usage};
@@ -60,6 +61,9 @@ pub enum Instruction {
     /// A sentence to end the error output with, sent ahead of a `Finish` or, with a step, of a `Stop`.
     #[n(9)]
     Explain(#[n(0)] RunId, #[n(1)] Option<StepId>, #[n(2)] Text),
+    /// Run the prolog or the epilog, and report `HookEnded`. What follows for the run waits for a prolog.
+    #[n(10)]
+    Hook(#[n(0)] Box<HookCall>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -94,12 +98,21 @@ pub enum Reach {
 pub enum Report {
     #[n(0)]
     StepEnded(#[n(0)] Box<StepReport>),
-    /// Nothing of the run is left on the node. It is the last report of a run.
+    /// Nothing of the run is left on the node. Only the report of an epilog follows.
     #[n(1)]
     Cleared(#[n(0)] RunId),
     /// The run's processes that have outlasted `UnkillableStepTimeout`, in words; `None` once they have ended.
     #[n(2)]
     Stuck(#[n(0)] RunId, #[n(1)] Option<Text>),
+    #[n(3)]
+    HookEnded {
+        #[n(0)]
+        run: RunId,
+        #[n(1)]
+        hook: Hook,
+        #[n(2)]
+        failure: Option<Text>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -143,6 +156,19 @@ pub enum Fault {
 }
 
 const DIGITS: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
+
+impl Instruction {
+    pub fn run(&self) -> RunId {
+        match self {
+            Instruction::Launch(launch) => launch.job.run_id(),
+            Instruction::Admit(ticket) => ticket.job.run_id(),
+            Instruction::Hook(call) => call.run,
+            Instruction::Signal { run, .. } | Instruction::Finish { run, .. } | Instruction::Stop { run, .. } => *run,
+            Instruction::Suspend(run) | Instruction::Resume(run) | Instruction::Forget(run) => *run,
+            Instruction::ForgetStep(run, _) | Instruction::Explain(run, ..) => *run,
+        }
+    }
+}
 
 impl RunId {
     pub fn from_sluid(text: &str) -> Option<RunId> {

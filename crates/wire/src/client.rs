@@ -4,6 +4,7 @@ use std::io::{self, BufReader, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
@@ -18,6 +19,9 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// How long a daemon that is there may take over one reply.
 const REPLY_DEADLINE: Duration = Duration::from_secs(120);
 const QUICK_REPLY_DEADLINE: Duration = Duration::from_millis(1500);
+
+/// Where each [`Reply::Notice`] goes.
+pub static SHOW_NOTICE: OnceLock<fn(&str)> = OnceLock::new();
 
 pub struct Client {
     conf: PathBuf,
@@ -100,7 +104,7 @@ impl Client {
         let sent = (stream.get_ref().set_read_timeout((!request.waits()).then_some(deadline)))
             .and_then(|()| send_all(stream.get_ref(), message));
         // A daemon that turns a connection away says why before it hangs up, so a failed send may have its reply.
-        let reply = frame::read(&mut stream).map_err(|error| match error.kind() {
+        let reply = past_notices(&mut stream).map_err(|error| match error.kind() {
             ErrorKind::WouldBlock => unknown_fate(format!("no answer within {} s", deadline.as_secs_f32())),
             ErrorKind::InvalidData => unknown_fate(error.to_string()),
             _ if sent.is_err() || request.is_repeatable() => Miss::Passing(format!("the daemon hung up ({error})")),
@@ -111,6 +115,15 @@ impl Client {
             Reply::Refused(Refusal { code: Code::Unreachable, detail }) => Err(Miss::Passing(detail)),
             Reply::Refused(refusal) => Err(Miss::Final(refusal)),
             reply => Ok(reply),
+        }
+    }
+}
+
+fn past_notices(stream: &mut BufReader<UnixStream>) -> io::Result<Reply> {
+    loop {
+        match frame::read(stream)? {
+            Reply::Notice(text) => SHOW_NOTICE.get().iter().for_each(|show| show(&text)),
+            reply => return Ok(reply),
         }
     }
 }

@@ -91,9 +91,24 @@ pub enum Request {
     /// Answered by `Reservation`.
     #[n(23)]
     Reservation(#[n(0)] ReservationOrder),
+    /// Answered by `CliFilters`.
+    #[n(24)]
+    CliFilters,
 }
 
 impl Request {
+    /// The job that it asks for.
+    pub fn submission(&mut self) -> Option<&mut Submission> {
+        match self {
+            Request::Submit(submission) | Request::Estimate(submission) => Some(submission),
+            Request::Step(call) => match &mut **call {
+                Call::Allocate { submission, .. } => Some(submission),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
     /// Whether the answer comes only when something happens, however long that takes.
     pub fn waits(&self) -> bool {
         match self {
@@ -184,6 +199,12 @@ pub enum Reply {
     /// Its name.
     #[n(23)]
     Reservation(#[n(0)] Text),
+    /// With the cluster's name.
+    #[n(24)]
+    CliFilters(#[n(0)] drover_model::hook::CliFilters, #[n(1)] Text),
+    /// What a site's script says to the user. Any number may come before a reply.
+    #[n(25)]
+    Notice(#[n(0)] Text),
 }
 
 #[derive(Clone, Debug, Encode, Decode)]

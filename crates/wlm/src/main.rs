@@ -51,6 +51,8 @@ const OWN_PROGRAMS: &[Program] = &[
     Program { name: "simulate", about: "replay a workload through the scheduler", main: drover_simulator::main },
     Program { name: drover_containment::gpu::PROGRAM, about: "", main: drover_containment::gpu::main },
     Program { name: "supervisor", about: "", main: drover_supervisor::main },
+    Program { name: drover_hooks::keeper::NAME, about: "", main: drover_hooks::keeper::main },
+    Program { name: drover_hooks::lua::WORKER, about: "", main: drover_lua::main },
     Program { name: drover_mpi::SERVER, about: "", main: drover_mpi::main },
     Program { name: up::keeper::NAME, about: "", main: up::keeper::main },
 ];

@@ -35,6 +35,7 @@ impl Decision<'_> {
                 self.instruct(node, Instruction::Forget(*run));
             }
             Report::Stuck(run, processes) => self.name_stuck(node, *run, processes.as_deref()),
+            Report::HookEnded { .. } => {}
         }
     }
 

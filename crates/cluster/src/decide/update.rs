@@ -1,7 +1,7 @@
 //! `scontrol update JobId=`: all of the changes are made, or none.
 
 use drover_model::job::{Happening, Job};
-use drover_model::order::JobChange;
+use drover_model::order::{JobChange, Submission};
 use drover_model::shape::{Per, Shape};
 use drover_model::spec::JobSpec;
 use drover_model::step::Step;
@@ -88,6 +88,22 @@ impl Decision<'_> {
             (new.needs, new.time_limit) = (admitted.needs.into(), admitted.time_limit);
         }
         Ok(())
+    }
+}
+
+impl crate::State {
+    /// A submission that says nothing but what the changes do, which is how `job_submit.lua` is shown an update.
+    pub fn sketch(changes: &[JobChange]) -> Submission {
+        let mut sketch = Submission::default();
+        for change in changes.iter().cloned() {
+            match change {
+                JobChange::TimeLimit(limit) => sketch.spec.edit().demand.edit().time_limit = Some(limit),
+                JobChange::Dependency(dependency) => sketch.dependency = Some(dependency),
+                JobChange::Priority(0) => sketch.hold = true,
+                change => _ = edit_spec(sketch.spec.edit(), change),
+            }
+        }
+        sketch
     }
 }
 
