@@ -23,6 +23,8 @@ pub(crate) struct Attempt<'a> {
     ticket: &'a Ticket,
     span: Span,
     bars: Bars<'a>,
+    /// Some suspended job waits for its CPUs.
+    claimed: bool,
     /// `None` on a cluster without preemption.
     pub preemptor: Option<Preemptor<'a>>,
     /// What the job must leave alone for as long as it may run.
@@ -54,6 +56,7 @@ impl<'a> Attempt<'a> {
             ticket,
             span,
             bars,
+            claimed: state.awaiting_cpus().next().is_some(),
             preemptor,
             plan: None,
             supposed: Supposed::default(),
@@ -106,7 +109,7 @@ impl Nodes for Attempt<'_> {
         let (layout, settings) = (self.state.layout(), &self.state.config().scheduling.preemption);
         let reserved = self.bars.cpus(layout, node);
         let parts = self.ticket.fit.request.oversubscribes() && (settings.gang || settings.rule.is_some());
-        if !parts && self.state.awaiting_cpus().next().is_none() {
+        if !parts && !self.claimed {
             return reserved;
         }
         self.neighbours(node).filter(|(job, _)| self.keeps_its_cpus(job, parts)).fold(

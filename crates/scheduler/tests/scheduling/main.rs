@@ -3,6 +3,7 @@
 mod order;
 mod planning;
 mod preemption;
+mod promises;
 mod properties;
 mod refusals;
 mod reservations;

@@ -99,3 +99,17 @@ fn freed_room_goes_to_the_jobs_planned_there_while_a_long_plan_stands() {
     assert!(world.scheduler.next_due().is_some_and(|due| due > world.now), "the plan still stands");
     assert_eq!([6, 7, 8].map(|id| world.job(id).is_running()), [false, true, true]);
 }
+
+#[test]
+fn a_job_that_waits_for_licenses_keeps_its_nodes() {
+    let mut world = World::new("");
+    world.submit(["w=n1 L=solver:2 t=20", "N=4 exclusive L=solver:1 t=10", "t=60", "t=15"]);
+    assert_eq!(world.states(), "R PD PD R");
+}
+
+#[test]
+fn shards_are_not_backfilled_onto_a_planned_gpu() {
+    let mut world = World::new("NodeName=n1 CPUs=8 RealMemory=16000 Gres=gpu:2,shard:8");
+    world.submit(["gres=gpu:1 t=20", "gres=gpu:2 t=10", "gres=shard:1 t=60", "gres=shard:1 t=15"]);
+    assert_eq!(world.states(), "R PD PD R");
+}

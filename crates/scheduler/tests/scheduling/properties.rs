@@ -15,7 +15,7 @@ use crate::world::{World, end};
 
 const PARTITIONS: &str = "PartitionName=half Nodes=n[2-3] MaxCPUsPerNode=4";
 
-fn words(choices: &'static [&'static [&'static str]]) -> impl Strategy<Value = String> {
+pub fn words(choices: &'static [&'static [&'static str]]) -> impl Strategy<Value = String> {
     choices.iter().map(|row| select(*row)).collect::<Vec<_>>().prop_map(|words| words.join(" "))
 }
 

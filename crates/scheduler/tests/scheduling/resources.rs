@@ -201,3 +201,13 @@ fn a_suspended_job_frees_its_cpus_and_not_its_memory() {
     world.order(1, JobAction::Suspend);
     assert_eq!(world.picture(), "n1 n1 Resources");
 }
+
+#[test]
+fn nodes_beyond_the_fewest_get_one_task_each() {
+    let mut world = World::new("");
+    let found = ["N=2-4 n=12", "N=3-4 n=12", "N=4 n=12"].map(|words| world.gets(words));
+    assert_eq!(
+        found.map(|it| it.replace("n[1-4] ", "")),
+        ["6/6,4/4,1/1,1/1 12000", "7/7,3/3,1/1,1/1 12000", "8/8,2/2,1/1,1/1 12000"]
+    );
+}
