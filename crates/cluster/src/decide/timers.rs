@@ -1,11 +1,13 @@
 //! What the passing of time decides: begin times, deadlines, warnings, time limits and retirement.
 
+use std::collections::BTreeSet;
+
 use drover_model::job::{End, Happening, Job, Outcome};
 use drover_model::parallel::Stop;
 use drover_model::reason::Reason;
 use drover_model::run::{Instruction, Reach};
 use drover_model::spec::MailEvent;
-use drover_model::{Seconds, Shared};
+use drover_model::{Seconds, Shared, Text, TimeLimit};
 
 use super::Decision;
 use crate::due::{self, Alarm, MOST_LINGERING};
@@ -53,6 +55,10 @@ impl Decision<'_> {
             }
         }
         for step in run.running_steps().filter(|step| due::step_time_is_up(step).is_some_and(|up| up <= now)) {
+            let sentence = overrun("step", now.since(step.started_at), step.time_limit);
+            if let Some(first) = step.shares.first() {
+                self.instruct(first.node, Instruction::Explain(job.run_id(), Some(step.id), sentence));
+            }
             self.stop_step(job, step, Stop { outcome: Outcome::Timeout, by: None });
         }
         if due::time_is_up(job).is_none_or(|up| up > now) {
@@ -63,6 +69,11 @@ impl Decision<'_> {
             return self.change(job.id, Change::Warned(now + PATIENCE));
         }
         self.mail(job, MailEvent::TimeLimit);
+        let sentence = overrun("job", job.elapsed(now), job.time_limit);
+        let first_nodes = run.running_steps().filter_map(|step| Some(step.shares.first()?.node));
+        for node in BTreeSet::from_iter(first_nodes.chain(run.allocation.batch_node())) {
+            self.instruct(node, Instruction::Explain(job.run_id(), None, sentence.clone()));
+        }
         self.end(job.id, End { reason: Reason::TimeLimit, ..End::new(now, Outcome::Timeout) });
     }
 
@@ -75,4 +86,13 @@ impl Decision<'_> {
             self.emit(Event::Retired(leaving));
         }
     }
+}
+
+/// For the end of the error output, which the first node of each step writes.
+fn overrun(what: &str, used: Seconds, limit: TimeLimit) -> Text {
+    match limit.seconds().filter(|&limit| used >= limit) {
+        Some(limit) => format!("the {what} ran for {used}, and its time limit is {limit}; ask for more with --time"),
+        None => format!("the {what} ran for {used}, and has reached its --deadline"),
+    }
+    .into()
 }

@@ -63,7 +63,9 @@ fn a_job_is_warned_then_ended_and_suspension_stops_its_clock() {
     world.wait(1);
     assert_eq!(world.instructions(), [Instruction::Signal { run, signal: 10, reach: Reach::BatchShell }]);
     world.wait(30);
-    assert_eq!(world.instructions(), [Instruction::Finish { run, outcome: Outcome::Timeout }]);
+    let sentence = "the job ran for 00:02:00, and its time limit is 00:02:00; ask for more with --time".into();
+    let ending = [Instruction::Explain(run, None, sentence), Instruction::Finish { run, outcome: Outcome::Timeout }];
+    assert_eq!(world.instructions(), ending);
     assert_eq!((world.picture().as_str(), world.state.usage()[0].cpus()), ("1 CG", 1));
     world.exit("1", 0);
     assert_eq!((world.picture().as_str(), world.state.usage()[0].cpus()), ("1 TO", 0));

@@ -1,6 +1,7 @@
 //! The real programs as users run them, most of them on a cluster from `drover up`.
 
 mod check;
+mod containment;
 mod controller;
 mod doctor;
 mod harness;
