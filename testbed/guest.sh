@@ -19,4 +19,4 @@ timeout 600 qemu-system-x86_64 -accel tcg -cpu max -m 1G -smp 4,sockets=2,cores=
   -object memory-backend-ram,id=m1,size=512M -numa node,memdev=m1,cpus=2-3 \
   -kernel "$kernel" -initrd "$work/initrd" -append 'console=ttyS0 loglevel=1 panic=-1 mitigations=off' \
   -display none -no-reboot -serial "file:$work/console"
-tr -d '\r' <"$work/console" | diff -u "$here/guest/expected" - && echo "cgroup v2 holds"
+sed 's/\r$//; /reboot: Power down/d' "$work/console" | diff -u "$here/guest/expected" - && echo "cgroup v2 holds"

@@ -30,7 +30,7 @@ impl Enclosure {
         }
     }
 
-    /// Makes the cgroups. `environment` is the step's, which carries `--oom-kill-step` and `--acctg-freq`.
+    /// Makes the cgroups, once. `environment` is the step's, which carries `--oom-kill-step` and `--acctg-freq`.
     pub fn open(&mut self, environment: &Bytes) -> io::Result<()> {
         let value =
             |start: &[u8]| str::from_utf8(variables(environment).find_map(|entry| entry.strip_prefix(start))?).ok();
@@ -43,7 +43,7 @@ impl Enclosure {
                 None => {}
             }
         }
-        if let Some(group) = &self.confinement.cgroup {
+        if let Some(group) = self.confinement.cgroup.as_ref().filter(|_| self.doors.is_empty()) {
             self.doors = group.create()?;
             let kills = &mut self.confinement.oom_kills_step;
             *kills = value(b"SLURM_OOM_KILL_STEP=").map_or(*kills, |asked| asked != "0");

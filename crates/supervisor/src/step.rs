@@ -1,23 +1,24 @@
 //! One step's processes, from their start until none is left.
 
+mod watch;
+
 use std::collections::BTreeSet;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::{Duration, Instant, SystemTime};
 use std::{io, mem};
 
-use drover_containment::gpu::GpuUse;
 use drover_containment::{Enclosure, ReapedTraffic, Traffic};
 use drover_model::binding::Binding;
 use drover_model::job::Outcome;
 use drover_model::run::{Fault, StepReport};
-use drover_model::step::{Exit, Usage};
+use drover_model::step::Exit;
 use drover_model::{Bytes, Text, Timestamp};
 use nix::unistd::Pid;
 
 use crate::bounds::{self, Placing};
 use crate::chore::{Chore, HOOK_PATIENCE};
 use crate::login::{self, Login};
-use crate::protocol::{NEVER_RAN, OUT_OF_MEMORY, Plan, Work};
+use crate::protocol::{NEVER_RAN, Plan, Work};
 use crate::recipe::{Recipe, Stream};
 use crate::spawn::{Child, Stage};
 use crate::stuck::Patience;
@@ -145,27 +146,8 @@ impl Step {
         self.deadline.into_iter().chain(self.enclosure.meter.due().filter(|_| self.is_watched())).min()
     }
 
-    fn is_watched(&self) -> bool {
-        self.fault.is_none() && !self.has_ended()
-    }
-
-    /// Names the processes that will not die, once in each `UnkillableStepTimeout`.
-    pub fn take_complaint(&mut self) -> Option<Text> {
-        self.is_stuck().then(|| self.patience.complaint(self.enclosure.confinement.unkillable_after))?
-    }
-
-    pub fn was_killed_for_memory(&self) -> bool {
-        self.enclosure.has_killed()
-    }
-
     pub fn explain(&mut self, sentence: Text) {
         self.explanation = Some(sentence);
-    }
-
-    pub fn note_gpus(&mut self, uses: &[GpuUse]) {
-        if self.enclosure.confinement.has_gpus && self.is_watched() {
-            self.enclosure.meter.note_gpus(uses);
-        }
     }
 
     pub fn has_ended(&self) -> bool {
@@ -177,7 +159,9 @@ impl Step {
     }
 
     pub fn start_mpi_server(&mut self, recipe: Recipe) -> io::Result<()> {
-        let server = self.mpi_server.insert(Child::start(recipe)?);
+        self.enclosure.open(&self.plan.environment)?;
+        let placing = Placing::inside(&self.enclosure);
+        let server = self.mpi_server.insert(Child::start(Recipe { placing, ..recipe })?);
         self.enclosure.meter.helpers.extend(server.pid());
         Ok(())
     }
@@ -306,13 +290,6 @@ impl Step {
         self.last_line.take()
     }
 
-    /// What the tasks have used so far, and the ids of their processes; `None` without any.
-    pub fn measure(&mut self) -> Option<(Usage, Vec<i32>)> {
-        let ranks = self.tasks.iter().map(|started| started.task.rank);
-        let (usage, pids) = self.enclosure.meter.usage_now(ranks, self.node);
-        (usage.tasks > 0).then(|| (usage, pids.into_iter().map(Pid::as_raw).collect()))
-    }
-
     /// The report, once.
     pub fn take_report(&mut self) -> Option<StepReport> {
         let at = self.ended_at?;
@@ -320,20 +297,6 @@ impl Step {
         let (usage, fault) = (self.usage(), self.fault.clone());
         let report = StepReport { run: *run, step: *step, at, exit: *exit, usage, fault, stopped: *stopped };
         (!mem::replace(&mut self.reported, true)).then_some(report)
-    }
-
-    fn usage(&self) -> Usage {
-        self.enclosure.meter.usage(self.tasks.iter().map(|started| started.task.rank), self.node)
-    }
-
-    /// A step that lost a process for want of memory is no success, whatever its tasks went on to do.
-    fn judge_memory(&mut self) {
-        let name = format_args!("{}.{}", self.plan.run.job, self.plan.step);
-        if let Some(text) = self.fault.is_none().then(|| self.enclosure.out_of_memory(name)).flatten() {
-            let earlier = self.last_line.take().unwrap_or_default();
-            self.fail(Fault::OutOfMemory(text.into()), OUT_OF_MEMORY);
-            self.last_line.iter_mut().for_each(|line| line.insert_str(0, &earlier));
-        }
     }
 
     fn task_pids(&self) -> impl Iterator<Item = Pid> {
