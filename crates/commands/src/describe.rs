@@ -15,7 +15,8 @@ use crate::rows::{Answer, Speller};
 // In a form, a word is `LABEL[=KEY][|UNSET]`, where the field's key is the label unless it is given. `UNSET` is shown
 // for no value, and `?` there leaves the pair out. A line that starts with `+` is for `--details`.
 const JOB: &str = "\
-    JobId=JobID ArrayJobId=ArrayID|? ArrayTaskId=ArrayTaskID|? ArrayTaskThrottle|? JobName=Name
+    JobId=JobID ArrayJobId=ArrayID|? ArrayTaskId=ArrayTaskID|? ArrayTaskThrottle|? HetJobId=HetJobID|? HetJobOffset|? JobName=Name
+    HetJobIdSet=HetJobIDSet|?
     +SLUID
     UserId=UserAndID GroupId=GroupAndID MCS_label=MCSLabel|N/A
     Priority=PriorityLong Nice Account QOS

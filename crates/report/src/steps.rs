@@ -80,6 +80,7 @@ pub static FIELDS: &[Field<Value>] = &[
     field("Outcome", outcome).column("STATE").named("StepState"),
     field("AccountedExit", |r, c| put_exit(r.step.end.as_ref().map_or_else(Exit::default, |end| end.exit), c)),
 
+    field("SubmitLine", |r, c| c.put(r.step.parallel.as_ref().map(|parallel| &parallel.origin.submit_line))),
     field("SubmitTime", |r, c| c.put(r.step.started_at)),
     field("EligibleTime", |r, c| c.put(r.step.started_at)),
     field("StartTime", |r, c| c.put(r.step.started_at)).column("START_TIME").letter('S'),

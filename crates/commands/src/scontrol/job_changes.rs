@@ -92,6 +92,13 @@ const KEYS: &[(&str, Key)] = &[
 ];
 
 /// `jobs` is their ids or, with `by_name`, their name.
+pub fn update_step(session: &mut Session<'_>, steps: &str, settings: &[Setting<'_>]) -> Result<(), Failure> {
+    match jobs::ids(&[steps])?.iter().find(|name| name.step.is_none()) {
+        Some(job) => Err(Failure::plain(format_args!("Invalid job step id {job}: name one step, such as {job}.0"))),
+        None => update(session, steps, false, settings),
+    }
+}
+
 pub fn update(session: &mut Session<'_>, jobs: &str, by_name: bool, settings: &[Setting<'_>]) -> Result<(), Failure> {
     let mut filter = match by_name {
         true => JobFilter { names: vec![jobs.into()], ..JobFilter::default() },

@@ -61,7 +61,7 @@ pub fn update(session: &mut Session<'_>, words: &[&str]) -> Result<(), Failure> 
             session.tell(&Request::Partition(order), "slurm_update error")
         }
         Record::Reservation => reservations::update(session, name, &settings),
-        Record::Step => Err(unsupported(&format!("update {key}"), "change the job instead")),
+        Record::Step => job_changes::update_step(session, name, &settings),
     }
 }
 

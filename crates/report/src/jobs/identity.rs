@@ -32,6 +32,13 @@ pub fn write_label(row: &JobRow<'_>, text: &mut Vec<u8>) {
     }
 }
 
+/// The ids of all components of a heterogeneous job.
+pub fn components(row: &JobRow<'_>, cell: Cell<'_>) {
+    if let Some(component) = &row.job.het {
+        cell.show(component.members().map(|id| id.0).collect::<IndexSet>());
+    }
+}
+
 pub fn tasks(row: &JobRow<'_>, cell: Cell<'_>) {
     match (folded_tasks(row), row.first_task()) {
         (Some(tasks), Some(first)) => cell.ranked(first, |cell| cell.write(|text| write_tasks(row, tasks, text))),
