@@ -20,6 +20,7 @@ impl State {
     pub fn apply(&mut self, event: &Event) {
         match event {
             Event::Configured(config) => self.configure(config),
+            Event::Attributed(provenance) => self.keep_edition(provenance),
             Event::PartitionsChanged(partitions) => {
                 self.partitions = Shared::new(partitions.clone());
                 self.forget_layout();

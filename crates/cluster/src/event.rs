@@ -14,6 +14,8 @@ use drover_model::step::{Exit, Step, StepEnd};
 use drover_model::{Bytes, Digest, IndexSet, JobId, NodeIndex, Shared, StepId, TimeLimit, Timestamp};
 use minicbor::{Decode, Encode};
 
+use crate::Provenance;
+
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 #[cbor(flat)]
 pub enum Event {
@@ -32,6 +34,9 @@ pub enum Event {
     Reserved(#[n(0)] Shared<Reservation>),
     #[n(5)]
     Unreserved(#[n(0)] drover_model::Text),
+    /// How the config in force came to be so.
+    #[n(9)]
+    Attributed(#[n(0)] Provenance),
 
     /// A script or an environment that no job in memory has yet. The job that has it follows.
     #[n(10)]

@@ -8,7 +8,7 @@ use drover_model::{Bytes, Digest, JobId, Shared};
 use minicbor::{Decode, Encode};
 
 use crate::state::Receipt;
-use crate::{Event, State, Tally};
+use crate::{Edition, Event, State, Tally};
 
 #[derive(Clone, Debug, Encode, Decode)]
 #[cbor(flat)]
@@ -41,11 +41,13 @@ pub enum Piece {
     Receipt(#[n(0)] Receipt),
     #[n(7)]
     Reservation(#[n(0)] Shared<drover_model::reservation::Reservation>),
+    #[n(19)]
+    Edition(#[n(0)] Edition),
 }
 
 /// Rebuilds a state from its pieces, given in their order.
 #[derive(Default)]
-pub struct Restorer(State);
+pub struct Restorer(pub(crate) State);
 
 impl State {
     pub fn pieces(&self) -> impl Iterator<Item = Piece> + '_ {
@@ -64,6 +66,7 @@ impl State {
             .chain(self.arrays.iter().map(|(id, tally)| Piece::Array(*id, tally.clone())))
             .chain(self.outbox.iter().cloned().map(Piece::Outgoing))
             .chain(self.receipts.iter().cloned().map(Piece::Receipt))
+            .chain(self.editions.iter().cloned().map(Piece::Edition))
     }
 }
 
@@ -76,6 +79,7 @@ impl Restorer {
                 state.partitions = Shared::new(partitions);
                 (state.config_version, state.last_job, state.archived) = (config_version, last_job, archived);
             }
+            Piece::Edition(edition) => state.editions.push_back(edition),
             Piece::Node(node) => state.put_node(node),
             Piece::Reservation(reservation) => state.put_reservation(&reservation),
             Piece::Blob(digest, bytes) => state.apply(&Event::BlobStored(digest, bytes)),

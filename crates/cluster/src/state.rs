@@ -17,6 +17,7 @@ use itertools::Itertools;
 use minicbor::{Decode, Encode};
 
 use crate::array::Tally;
+use crate::editions::Edition;
 use crate::index::Index;
 use crate::outlook::{Outlook, Planned};
 use crate::queue::Queue;
@@ -25,6 +26,7 @@ use crate::queue::Queue;
 pub struct State {
     pub(crate) config: Shared<Config>,
     pub(crate) config_version: u64,
+    pub(crate) editions: Vector<Edition>,
     pub(crate) partitions: Shared<Vec<Shared<Partition>>>,
     pub(crate) nodes: Vector<Shared<Node>>,
     pub(crate) reservations: Shared<Vec<Shared<Reservation>>>,

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod clusters;
+pub mod config;
 pub mod dates;
 pub mod describe;
 pub mod doctor;

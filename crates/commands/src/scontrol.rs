@@ -104,7 +104,7 @@ const COMMANDS: &[(&str, Action)] = &[
     ("wait_job", Run(1, 1, jobs::wait)),
     ("completing", Run(0, 0, jobs::completing)),
     ("ping", Run(0, 0, daemons::ping)),
-    ("reconfigure", Run(0, 0, |s, _| s.tell(&Request::Reconfigure, "slurm_reconfigure error"))),
+    ("reconfigure", Run(0, 0, daemons::reconfigure)),
     ("shutdown", Run(0, 1, daemons::shutdown)),
     ("version", Run(0, 0, |s, _| Ok(writeln!(s.output, "slurm {SLURM_VERSION}")?))),
     ("help", Run(0, 0, |_, _| SCONTROL.scan(vec!["--help".into()]).map(drop))),

@@ -250,7 +250,14 @@ impl Session<'_> {
         match message {
             FromNode::Register { report, known } => {
                 tracing::info!("{} is connected, with {} runs", self.peer, known.len());
-                controller.tell(move |decision| decision.node_registered(index, *report, &known));
+                controller.tell(move |decision| {
+                    decision.node_registered(index, *report, &known);
+                    if let Some(node) = decision.node(index)
+                        && let Some(shortfall) = decision.memory_shortfall(node)
+                    {
+                        tracing::warn!("node {} {shortfall}", node.config.name);
+                    }
+                });
                 self.registered = true;
                 self.writer.push(&ToNode::Ping);
             }

@@ -3,12 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use drover_cluster::{Provenance, State};
 use drover_daemon::log;
 use drover_model::config::Config;
-use drover_model::{Code, Refusal, Text, Uid};
+use drover_model::{Code, Digest, Refusal, Text, Uid, codec};
+use drover_wire::config::ConfigChange;
 use nix::unistd::geteuid;
 
-use crate::controller::{Controller, aside};
+use crate::controller::{Controller, aside, now};
+use crate::versions;
 
 /// Blocks. Logs what the file asks for and does not get.
 pub fn load(conf: &Path) -> Result<Config, Refusal> {
@@ -22,42 +25,81 @@ pub fn load(conf: &Path) -> Result<Config, Refusal> {
     Ok(loaded.config)
 }
 
+/// Tells whether the file says anything new. Its comments and spacing do not count.
+pub fn digest(config: &Config) -> Digest {
+    Digest::of(&codec::encode(config))
+}
+
 impl Controller {
-    pub async fn reconfigure(self: Arc<Self>) -> Result<(), Refusal> {
-        // A task of its own, since a caller's hang-up must not come between logging the config and pushing it.
+    pub async fn reconfigure(self: Arc<Self>, by: Option<Uid>) -> Result<ConfigChange, Refusal> {
+        let (controller, conf) = (self.clone(), self.conf.clone());
+        self.alone(async move { controller.configure(aside(move || load(&conf)).await?, by).await }).await
+    }
+
+    /// A task of its own, since a caller's hang-up must not come between logging the config and pushing it.
+    pub async fn alone(
+        self: &Arc<Self>,
+        change: impl Future<Output = Result<ConfigChange, Refusal>> + Send + 'static,
+    ) -> Result<ConfigChange, Refusal> {
+        let controller = self.clone();
         let done = tokio::spawn(async move {
-            let (_alone, conf) = (self.reconfiguring.lock().await, self.conf.clone());
-            let done = async { self.configure(aside(move || load(&conf)).await?).await }.await;
-            match &done {
-                Ok(()) => tracing::info!("configuration version {} is in force", self.view().config_version()),
-                Err(refusal) => tracing::error!("{refusal}; the configuration in force stays"),
-            }
-            done
+            let _alone = controller.reconfiguring.lock().await;
+            change.await.inspect_err(|refusal| tracing::error!("{refusal}; the configuration in force stays"))
         });
         done.await.map_err(|error| Code::BadConfig.because(error))?
     }
 
-    pub async fn configure(&self, mut config: Config) -> Result<(), Refusal> {
-        let (running, wanted) = (&self.contact, &config.controller);
-        let fixed = [
-            ("ClusterName", running.cluster_name == config.cluster_name),
-            ("SlurmctldPort", running.port == wanted.port),
-            ("SlurmUser", running.user == wanted.user),
-            ("StateSaveLocation", running.state_folder == wanted.state_folder),
-        ];
-        if let Some((key, _)) = fixed.iter().find(|(_, same)| !same) {
-            return Err(Code::BadConfig.because(format!("a change of {key} needs a restart of slurmctld")));
+    /// Puts what the file says in force, unless that is what an admin has rolled back from.
+    pub async fn configure(&self, config: Config, by: Option<Uid>) -> Result<ConfigChange, Refusal> {
+        let (file, config) = aside(move || Ok((Some(digest(&config)), config))).await?;
+        match self.view().rollback().filter(|rollback| rollback.file == file).and_then(|rollback| rollback.restored) {
+            None => self.enact(config, Provenance { at: now(), by, restored: None, file }).await,
+            Some(version) => {
+                let held =
+                    format!("slurm.conf is unchanged since the rollback to version {version}, which stays in force");
+                tracing::warn!("{held}");
+                Ok(ConfigChange { consequences: vec![held], ..ConfigChange::default() })
+            }
+        }
+    }
+
+    pub async fn enact(&self, mut config: Config, provenance: Provenance) -> Result<ConfigChange, Refusal> {
+        if let restarts @ [_, ..] = &self.restarts_for(&config)[..] {
+            return Err(Code::BadConfig.because(restarts.join("; ")));
         }
         // The controller has become SlurmUser by now, or runs a personal cluster whose operator is its user.
         drover_config::set_user_id(&mut config, Uid(geteuid().as_raw()));
         let logged = self.decide(|decision| {
-            decision.configure(config);
-            Ok(())
+            let before = State::clone(decision);
+            decision.enact(config, provenance);
+            Ok((before, State::clone(decision)))
         });
-        logged.await?;
+        let (before, after) = logged.await?;
         log::configure(&self.view().config().controller.log, "");
         self.links.push_config();
-        Ok(())
+        if before.config_version() == after.config_version() {
+            return Ok(ConfigChange { version: after.config_version(), ..ConfigChange::default() });
+        }
+        let change = aside(move || Ok(versions::change(&before, &after))).await?;
+        tracing::info!("configuration version {} is in force", change.version);
+        change.consequences.iter().for_each(|line| tracing::warn!("{}", line.escape_debug()));
+        Ok(change)
+    }
+
+    /// What the process was given at its start, and so takes a restart to change, with what that restart does.
+    pub fn restarts_for(&self, config: &Config) -> Vec<String> {
+        let (running, wanted) = (&self.contact, &config.controller);
+        let fixed = [
+            ("SlurmctldPort", running.port == wanted.port, "other daemons follow once their hosts have the new file"),
+            ("SlurmUser", running.user == wanted.user, "started as root, it gives the state to that user"),
+            (
+                "StateSaveLocation",
+                running.state_folder == wanted.state_folder,
+                "it moves the state, if the new folder has none",
+            ),
+        ];
+        let changed = fixed.into_iter().filter(|(_, same, _)| !same);
+        changed.map(|(key, _, then)| format!("a change of {key} needs a restart of slurmctld alone ({then})")).collect()
     }
 
     /// The keys of `scontrol show config`: the config's, and in their places those that the running controller adds.

@@ -66,8 +66,9 @@ impl Controller {
             }
             Request::Reconfigure => {
                 require_operator(&self.view(), by, "reconfigure the cluster")?;
-                self.clone().reconfigure().await.map(done)
+                Ok(Reply::Configured(vec![self.clone().reconfigure(Some(by)).await?]))
             }
+            Request::Configure(order) => self.order_config(by, order).await.map(Reply::Configured),
             Request::Shutdown { agents } => {
                 require_operator(&self.view(), by, "shut down daemons")?;
                 tracing::info!("stopping, at the request of uid {by} on {:?}", caller.host);

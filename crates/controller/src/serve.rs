@@ -1,11 +1,13 @@
 //! Opens the state, and runs the write loop with the tasks around it until the controller is stopped.
 
 use std::convert::Infallible;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
+use drover_cluster::State;
 use drover_config::Contact;
+use drover_consensus::Log;
 use drover_daemon::{Audience, LocalSocket, Options, Signal, Signals, last_run, process};
 use drover_history::History;
 use drover_model::Refusal;
@@ -16,7 +18,7 @@ use tokio::sync::{mpsc, watch};
 
 use crate::controller::{Controller, now};
 use crate::write_loop::WriteLoop;
-use crate::{archiver, disk, holders, nodes, records, relays};
+use crate::{archiver, disk, holders, nodes, records, relays, state};
 
 /// The name under which the store keeps the certificate authority's key.
 const AUTHORITY: &str = "authority";
@@ -37,14 +39,15 @@ pub struct Started {
 
 pub async fn serve(started: Started) -> anyhow::Result<()> {
     let signals = Signals::new()?;
-    let store = Store::open(&started.state_folder)?;
-    last_run::keep(&store.folder().join("last-run"));
-    let history = History::open(&store)?;
-    let (log, state) = records::open(&store).await?;
+    let opened = open(&started.state_folder).await;
+    let (store, history, log, state) = opened.inspect_err(|error| explain_damage(error, &started.state_folder))?;
     let owner = &state.config().cluster_name;
+    // By the same file, another name is a new name for the same cluster.
+    let conf = started.options.conf.to_string_lossy();
+    let is_renamed = state.config().shown.iter().any(|(key, path)| *key == "SLURM_CONF" && *path == *conf);
     match &started.config {
         Err(refusal) if state.config_version() == 0 => bail!("{}", refusal.detail),
-        _ if state.config_version() > 0 && *owner != started.contact.cluster_name => bail!(
+        _ if state.config_version() > 0 && *owner != started.contact.cluster_name && !is_renamed => bail!(
             "{} holds the state of cluster {owner}; set ClusterName back, or give this cluster another \
              StateSaveLocation",
             started.state_folder.display()
@@ -87,11 +90,29 @@ pub async fn serve(started: Started) -> anyhow::Result<()> {
     Ok(())
 }
 
+async fn open(state_folder: &Path) -> anyhow::Result<(Store, History, Log, State)> {
+    let store = Store::open(state_folder)?;
+    last_run::keep(&store.folder().join("last-run"));
+    let history = History::open(&store)?;
+    let (log, state) = records::open(&store).await?;
+    Ok((store, history, log, state))
+}
+
+fn explain_damage(error: &anyhow::Error, state_folder: &Path) {
+    if !matches!(error.downcast_ref(), Some(drover_store::Error::Locked(_)))
+        && let Ok(account) = state::verify(state_folder)
+        && !account.lost.is_empty()
+    {
+        account.lines().for_each(|line| tracing::error!("{line}"));
+        tracing::error!("nothing was discarded; `drover state repair` does the above and keeps all else");
+    }
+}
+
 /// Nobody is let in before the config is in force.
 async fn open_doors(controller: Arc<Controller>, started: Started) -> anyhow::Result<Infallible> {
     let Started { options, config, key, local, network, open_files, .. } = started;
-    match async { controller.configure(config?).await }.await {
-        Ok(()) => {}
+    match async { controller.configure(config?, None).await }.await {
+        Ok(_) => {}
         Err(refusal) if controller.view().config_version() == 0 => return Err(refusal.into()),
         Err(refusal) => tracing::error!("{refusal}; going on with the last good configuration"),
     }
@@ -137,7 +158,7 @@ fn admit(controller: &Controller, asking: &Identity) -> Result<(), String> {
 
 async fn obey(controller: Arc<Controller>, mut signals: Signals) {
     while signals.next().await == Signal::Reload {
-        tokio::spawn(controller.clone().reconfigure());
+        tokio::spawn(controller.clone().reconfigure(None));
     }
     controller.stop.notify_one();
 }

@@ -21,6 +21,7 @@ use nix::unistd::{self, geteuid};
 
 use crate::reconfigure;
 use crate::serve::{Started, serve};
+use crate::state::moving::{self, Trail};
 
 const FLAGS: [Flag; 3] = [
     Flag { short: Some('i'), long: "ignore-errors", value: None, help: "no effect: damaged state is repaired" },
@@ -55,11 +56,14 @@ fn start(options: Options) -> anyhow::Result<()> {
     let open_files = process::allow_many_files();
     let state_folder = std::path::absolute(&*contact.state_folder).context("StateSaveLocation")?;
 
+    let trail = local.as_ref().and_then(|local| Trail::open(&local.note("state-folder")).ok());
+
     process::detach(&options)?;
     let _pid_file = PidFile::write(process::expand(&contact.controller_pid_file, ""));
     if is_root && !wants_root {
         become_user(&user, &state_folder).with_context(|| format!("cannot become SlurmUser {}", user.name))?;
     }
+    trail.map_or(Ok(()), |trail| trail.follow(&state_folder))?;
     let runtime = process::runtime()?;
     let started = Started { options, contact, config, key, audience, local, network, open_files, state_folder };
     let served = runtime.block_on(serve(started));
@@ -68,7 +72,7 @@ fn start(options: Options) -> anyhow::Result<()> {
     served
 }
 
-fn slurm_user(name: &str) -> anyhow::Result<User> {
+pub fn slurm_user(name: &str) -> anyhow::Result<User> {
     let named = unistd::User::from_name(name).context("cannot look up SlurmUser")?.map(|user| user.uid.as_raw());
     let uid = named.or(name.parse().ok()).with_context(|| format!("SlurmUser={name} is no user of this host"))?;
     users::look_up(Uid(uid)).context("SlurmUser")
@@ -124,6 +128,9 @@ fn become_user(user: &User, state_folder: &Path) -> anyhow::Result<()> {
     // Where root may not make the folder, as on NFS, the user may; if not, opening it says so.
     if !state_folder.exists() && std::fs::create_dir_all(state_folder).is_ok() {
         chown(state_folder, Some(uid.as_raw()), Some(gid.as_raw()))?;
+    }
+    if let Err(error) = moving::hand_over(state_folder, user) {
+        tracing::warn!("cannot give the state in {} to {}: {error}", state_folder.display(), user.name);
     }
     if let Err(error) = log::hand_over(uid.as_raw(), gid.as_raw()) {
         tracing::warn!("cannot give the log file to {}: {error}", user.name);

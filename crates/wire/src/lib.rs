@@ -2,6 +2,7 @@
 
 pub mod cells;
 pub mod client;
+pub mod config;
 pub mod doctor;
 pub mod frame;
 pub mod interactive;

@@ -13,6 +13,7 @@ use drover_model::step::Exit;
 use drover_model::{Bytes, Gid, JobId, Refusal, Text, Timestamp, Uid};
 use minicbor::{Decode, Encode};
 
+use crate::config::{ConfigChange, ConfigOrder};
 use crate::doctor::Finding;
 use crate::interactive::{Call, Grant};
 use crate::listing::{Listing, Rows};
@@ -46,13 +47,16 @@ pub enum Request {
     /// Answered by `JobsRefused`, which is empty if all went well.
     #[n(3)]
     Jobs(#[n(0)] Box<JobOrder>),
-    /// Answered by `Done`, as are the next three.
+    /// Answered by `Done`, as are the others without a reply of their own.
     #[n(4)]
     Nodes(#[n(0)] Box<NodeOrder>),
     #[n(5)]
     Partition(#[n(0)] PartitionOrder),
+    /// Answered by `Configured`, as is the next.
     #[n(6)]
     Reconfigure,
+    #[n(40)]
+    Configure(#[n(0)] ConfigOrder),
     /// Stops the controller and, if asked, the agents. Jobs go on.
     #[n(7)]
     Shutdown {
@@ -132,8 +136,8 @@ impl Request {
                 JobAction::Update(changes) => !changes.iter().any(|change| matches!(change, JobChange::TimeLimitBy(_))),
                 _ => true,
             },
-            Request::Shutdown { .. } => false,
             Request::Reservation(_) => false,
+            Request::Shutdown { .. } | Request::Configure(ConfigOrder::Rollback(_)) => false,
             _ => true,
         }
     }
@@ -175,6 +179,8 @@ pub enum Reply {
     JobsRefused(#[n(0)] Vec<JobRefusal>),
     #[n(6)]
     Rows(#[n(0)] Rows),
+    #[n(40)]
+    Configured(#[n(0)] Vec<ConfigChange>),
     /// Keys and values.
     #[n(7)]
     Config(#[n(0)] Vec<(Text, Text)>),

@@ -1,5 +1,6 @@
 //! The one binary: picks the program by the name that it is called with, or by its first argument.
 
+mod state;
 mod up;
 
 use std::ffi::{OsStr, OsString};
@@ -50,6 +51,8 @@ const OWN_PROGRAMS: &[Program] = &[
     Program { name: "check", about: "say what a slurm.conf describes and does", main: drover_commands::check::main },
     Program { name: "simulate", about: "replay a workload through the scheduler", main: drover_simulator::main },
     Program { name: drover_containment::gpu::PROGRAM, about: "", main: drover_containment::gpu::main },
+    Program { name: "config", about: "plan, list and undo changes of slurm.conf", main: drover_commands::config::main },
+    Program { name: "state", about: "verify, repair, back up or restore the state", main: state::main },
     Program { name: "supervisor", about: "", main: drover_supervisor::main },
     Program { name: drover_hooks::keeper::NAME, about: "", main: drover_hooks::keeper::main },
     Program { name: drover_hooks::lua::WORKER, about: "", main: drover_lua::main },

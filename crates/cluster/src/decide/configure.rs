@@ -10,9 +10,18 @@ use drover_model::partition::Partition;
 use drover_model::{Code, NodeIndex, Refusal, Shared, Text, Uid};
 
 use super::Decision;
-use crate::Event;
+use crate::{Event, Provenance};
 
 impl Decision<'_> {
+    /// As [`Decision::configure`], with an entry in the log of versions. Reading the file ends a rollback.
+    pub fn enact(&mut self, config: Config, provenance: Provenance) {
+        let is_news = config != *self.config || self.rollback().is_some();
+        self.configure(config);
+        if is_news {
+            self.emit(Event::Attributed(provenance));
+        }
+    }
+
     /// Puts a config in force, if it differs from the last. What admins changed at run time stays, unless the file has
     /// changed that same setting. Jobs on a node that is gone end; jobs of a partition that is gone go on or wait.
     pub fn configure(&mut self, config: Config) {
@@ -48,7 +57,7 @@ impl Decision<'_> {
         self.set_partitions(partitions, default(&new).filter(|name| Some(name) != default(&old).as_ref()).as_ref());
     }
 
-    fn configure_node(&mut self, before: Option<&NodeConfig>, line: &NodeConfig) {
+    pub(super) fn configure_node(&mut self, before: Option<&NodeConfig>, line: &NodeConfig) {
         let index = self.index.node_names.get(&line.name).copied().unwrap_or(NodeIndex(self.nodes.len() as u32));
         let present = self.node(index).filter(|node| !node.removed);
         let mut node = present.map_or_else(|| Node { index, ..Node::default() }, |node| (**node).clone());
@@ -107,8 +116,12 @@ impl Decision<'_> {
             }
         };
         for (key, value) in settings {
-            drover_config::set_partition_key(partitions[place].edit(), key, value, &self.config)
-                .map_err(|bad| Code::BadRequest.because(format!("{key}: {bad}")))?;
+            drover_config::set_partition_key(partitions[place].edit(), key, value, &self.config).map_err(|bad| {
+                match drover_config::is_partition_key(key) {
+                    true => Code::BadRequest.because(format!("{key}: {bad}")),
+                    false => Code::BadRequest.because(format!("Update of this parameter is not supported: {bad}")),
+                }
+            })?;
         }
         let default = partitions[place].default.then_some(name);
         self.set_partitions(partitions, default);

@@ -50,10 +50,7 @@ impl Decision<'_> {
     /// Drains a node that has less than its config line promises, and lifts that once it has enough.
     pub(super) fn compare_with_config(&self, node: &mut Node) {
         let Some(report) = node.report.clone() else { return };
-        let same = |line: &&drover_model::node::NodeConfig| line.name == node.config.name;
-        let line =
-            self.config.nodes.get(node.index.place()).filter(same).or_else(|| self.config.nodes.iter().find(same));
-        let promised = line.map_or(node.config.kind.hardware, |line| line.kind.hardware);
+        let promised = self.line_of(node).map_or(node.config.kind.hardware, |line| line.kind.hardware);
         let found = if self.config.agents.config_overrides { promised } else { report.hardware };
         let tolerated = found.memory.0 >= promised.memory.0 - promised.memory.0 * TOLERATED_SHORTFALL_PERCENT / 100;
         let memory = if tolerated { found.memory.min(promised.memory) } else { promised.memory };

@@ -1,5 +1,7 @@
 //! What the nodes report of their runs.
 
+mod doubt;
+
 use std::collections::BTreeSet;
 
 use drover_model::job::{End, Hold, Job, Outcome, Requeue};
@@ -9,6 +11,7 @@ use drover_model::run::{Fault, Instruction, Report, StepReport};
 use drover_model::step::StepEnd;
 use drover_model::{NodeIndex, RunId, Shared, StepId, Timestamp};
 
+use self::doubt::is_doubted;
 use super::Decision;
 use super::lifecycle::may_requeue;
 use crate::Change;
@@ -142,6 +145,10 @@ impl Decision<'_> {
                 (false, Some(_)) => self.clear(job.id, node),
                 (false, None) if !remembers => self.lose(&job, node, "restarted"),
                 (false, None) if job.allocation().and_then(|given| given.batch_node()) == Some(node) => {
+                    if is_doubted(&job) {
+                        self.lose(&job, node, "no longer runs it, and the record of its end was lost");
+                        continue;
+                    }
                     self.launch(&job);
                     if suspended {
                         self.instruct(node, Instruction::Suspend(run));

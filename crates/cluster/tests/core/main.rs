@@ -5,5 +5,6 @@ mod dependencies;
 mod jobs;
 mod nodes;
 mod properties;
+mod salvage;
 mod steps;
 mod world;

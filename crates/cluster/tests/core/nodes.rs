@@ -65,3 +65,20 @@ fn a_run_time_change_lasts_until_the_file_changes_that_setting() {
     });
     assert_eq!(limits, [TimeLimit::Minutes(9), TimeLimit::Minutes(6)]);
 }
+
+#[test]
+fn a_node_with_a_little_less_memory_is_used_with_what_it_has_and_says_so() {
+    let mut world = World::new("");
+    let mut config = crate::world::config("");
+    config.agents.config_overrides = false;
+    let hardware =
+        drover_model::node::Hardware { memory: drover_model::Mebibytes(990), ..config.nodes[0].kind.hardware };
+    world.decide(|decision| {
+        decision.configure(config);
+        decision.node_registered(N1, drover_model::node::NodeReport { hardware, ..Default::default() }, &[]);
+    });
+    let node = world.state.node(N1).expect("a node");
+    assert!(node.takes_jobs());
+    let said = world.state.memory_shortfall(node);
+    assert_eq!(said.as_deref(), Some("has 990 MB of memory and is used with that; RealMemory=1000"));
+}

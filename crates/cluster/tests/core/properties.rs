@@ -11,7 +11,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::world::{N1, World, after, array, batch};
 
-fn play(world: &mut World, (deed, a, b): (u8, u32, u32)) {
+pub fn play(world: &mut World, (deed, a, b): (u8, u32, u32)) {
     let target = if b % 3 == 0 { format!("{a}_{}", b % 5) } else { a.to_string() };
     let kind = ["after", "afterok", "afternotok", "afterany", "aftercorr"][b as usize % 5];
     let order = |world: &mut World, action| _ = world.order(Uid::ROOT, &target, action);
@@ -36,6 +36,20 @@ fn play(world: &mut World, (deed, a, b): (u8, u32, u32)) {
     }
 }
 
+/// Lets every job run to its end and leave memory.
+pub fn drain(world: &mut World) {
+    for _ in 0..100 {
+        if world.state.jobs().is_empty() {
+            break;
+        }
+        world.order(Uid::ROOT, "", JobAction::Release);
+        world.schedule();
+        let runs: Vec<_> = world.state.holding().map(|job| job.run_id()).collect();
+        runs.into_iter().for_each(|run| world.exit_run(run, 0));
+        world.wait(500);
+    }
+}
+
 proptest! {
     #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
@@ -43,16 +57,7 @@ proptest! {
     fn no_run_is_launched_twice_and_all_work_ends(deeds in prop::collection::vec((0..19u8, 1..12u32, 0..30u32), 1..60)) {
         let mut world = World::new("ReturnToService=2\nDependencyParameters=kill_invalid_depend\nMinJobAge=900");
         deeds.into_iter().for_each(|deed| play(&mut world, deed));
-        for _ in 0..100 {
-            if world.state.jobs().is_empty() {
-                break;
-            }
-            world.order(Uid::ROOT, "", JobAction::Release);
-            world.schedule();
-            let runs: Vec<_> = world.state.holding().map(|job| job.run_id()).collect();
-            runs.into_iter().for_each(|run| world.exit_run(run, 0));
-            world.wait(500);
-        }
+        drain(&mut world);
         prop_assert_eq!(world.picture(), "");
         prop_assert_eq!(world.state.usage()[0].jobs(), 0);
         let mut launched = BTreeSet::new();

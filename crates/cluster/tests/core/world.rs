@@ -26,6 +26,7 @@ pub struct World {
     replica: State,
     pub now: Timestamp,
     pub effects: Vec<Effect>,
+    pub log: Vec<Vec<Event>>,
     pub past: Past,
     tokens: u64,
 }
@@ -56,7 +57,8 @@ impl World {
     pub fn new(extra: &str) -> World {
         let (state, replica) = Default::default();
         let now = Timestamp::from_seconds(1_800_000_000);
-        let mut world = World { state, replica, now, effects: Vec::new(), past: Past::new(), tokens: 0 };
+        let mut world =
+            World { state, replica, now, effects: Vec::new(), log: Vec::new(), past: Past::new(), tokens: 0 };
         world.decide(|decision| decision.configure(config(extra)));
         world.register(N1, "first", &[]);
         world.register(NodeIndex(1), "first", &[]);
@@ -71,6 +73,7 @@ impl World {
         self.effects.extend(decided.effects);
         let logged: Vec<Event> = codec::decode(&codec::encode(&decided.events)).expect("events decode");
         logged.iter().for_each(|event| self.replica.apply(event));
+        self.log.extend((!logged.is_empty()).then_some(logged));
         let mut restorer = Restorer::default();
         self.state
             .pieces()
@@ -82,6 +85,10 @@ impl World {
         }
         assert!(self.state.next_due().is_none_or(|due| due > self.now), "a timer was left ringing");
         result
+    }
+
+    pub fn replace_state(&mut self, state: State) {
+        (self.replica, self.state) = (state.clone(), state);
     }
 
     pub fn wait(&mut self, seconds: u64) {

@@ -96,3 +96,13 @@ fn this_host() -> Result<String, Failure> {
 fn short(name: &[u8]) -> &[u8] {
     name.split(|&byte| byte == b'.').next().unwrap_or(name)
 }
+
+/// What the change does to jobs and nodes goes to standard error, since Slurm prints nothing.
+pub fn reconfigure(session: &mut Session<'_>, _: &[&str]) -> Result<(), Failure> {
+    let refused = |refusal| Failure::plain(refusal).context("slurm_reconfigure error");
+    let Reply::Configured(changes) = session.ask(&Request::Reconfigure).map_err(refused)? else {
+        return Err(Failure::unexpected_reply());
+    };
+    changes.iter().flat_map(|change| &change.consequences).for_each(crate::program::say);
+    Ok(())
+}

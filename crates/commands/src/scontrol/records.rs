@@ -39,6 +39,7 @@ const NODE_REST: &str = "\n   \
     CurrentWatts=0 AveWatts=0\
     <\n   Reason={Reason} [{User}@{TimeStamp}]>\
     <\n   ReservationName={Reservation}>\
+    <\n   MemoryMismatch={MemoryMismatch}>\
     <\n   Comment={Comment}>\
     <\n   Extra={Extra}>\n";
 

@@ -68,6 +68,7 @@ pub const OTHERS: &[Field<Value>] = &[
     field("CPUEfctv", |g, c| c.put(g.sum(|host| host.effective_cpus()))),
     field("Boards", |g, c| g.put_least(c, |host| host.hardware().boards.into())),
     field("Specialized", specialized),
+    field("MemoryMismatch", |g, c| c.put(g.node().and_then(|node| g.site.state.memory_shortfall(node)))),
     field("OwnPort", |g, c| c.put(g.node().and_then(|node| node.config.port))),
     field("Arch", |g, c| c.put(g.report().map(|report| &report.architecture))),
     field("OS", |g, c| c.put(g.report().map(|report| &report.system))),
