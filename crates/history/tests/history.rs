@@ -69,7 +69,8 @@ fn expected(selection: &Selection, bound: u32) -> Vec<Shared<Job>> {
     let mut jobs: Vec<_> = (0..bound).map(|number| run(number).job).collect();
     jobs.retain(|job| {
         let named = ids.contains(&job.id) || job.array.as_ref().is_some_and(|part| ids.contains(&part.id));
-        let has_task = |(first, last)| (first..=last).contains(&job.task().unwrap_or(0));
+        let own: Vec<_> = job.array.as_ref().map_or(vec![0], |part| part.tasks.iter().collect());
+        let has_task = |(first, last)| own.iter().any(|&task| task >= first) && own.iter().any(|&task| task <= last);
         (ids.is_empty() || named)
             && tasks.is_none_or(has_task)
             && (users.is_empty() || users.contains(&job.owner.uid))
