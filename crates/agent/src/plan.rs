@@ -1,6 +1,8 @@
 //! From a job's record to what its supervisor has to do.
 
 use drover_containment::{Confinement, Grant};
+use std::path::Path;
+
 use drover_daemon::users;
 use drover_model::allocation::Share;
 use drover_model::environment::{VISIBLE_DEVICES, Variables};
@@ -8,7 +10,7 @@ use drover_model::job::{Job, variables};
 use drover_model::parallel::{StepKey, Ticket};
 use drover_model::pattern::Stream;
 use drover_model::run::Launch;
-use drover_model::{Bytes, StepId, Uid};
+use drover_model::{Bytes, StepId, Text, Uid};
 use drover_supervisor::protocol::{Plan, Rules, Script, User, Work};
 use drover_transport::ClusterKey;
 use drover_wire::node::NodeSettings;
@@ -87,12 +89,16 @@ impl Site {
                 append: agent.append,
                 propagate: agent.propagate.clone(),
                 least_niceness: self.least_niceness(job.owner.uid),
-                task_prologs: Vec::new(),
-                task_epilogs: Vec::new(),
+                task_prologs: self.hook(&agent.task_prolog),
+                task_epilogs: self.hook(&agent.task_epilog),
             },
             key: None,
             confinement: Confinement::default(),
         }
+    }
+
+    fn hook(&self, path: &Option<Text>) -> Vec<Bytes> {
+        path.iter().map(|path| Path::new(&self.conf).with_file_name("").join(&**path).as_os_str().into()).collect()
     }
 
     /// Follows `PropagatePrioProcess`. The submitter's value is only the submitter's word.

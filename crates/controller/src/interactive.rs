@@ -71,6 +71,15 @@ impl Controller {
             }
             Call::Start { parts, wait: false } => self.start_step(parts.into(), by).await.map(granted),
             Call::Start { parts, wait: true } => self.start_step_in_turn(parts.into(), by).await.map(granted),
+            Call::Transfer { job, nodes } => {
+                let key = new_key()?;
+                self.decide(move |decision| {
+                    let (job, step) = decision.start_transfer(&job, nodes.as_deref(), key, by)?;
+                    let pass = StepGrant { job, nodes: addresses(decision, &step), step: step.into(), key: Some(key) };
+                    Ok(granted(Grant { steps: vec![pass], ..grant(decision, [job].into_iter(), &[]) }))
+                })
+                .await
+            }
             Call::Find(name) => find(&self.view(), &name, by, &self.key).map(granted),
         }
     }

@@ -380,6 +380,11 @@ pub struct AgentSettings {
     pub mpi: Mpi,
     #[n(11)]
     pub containment: ContainmentSettings,
+    /// Absolute, or relative to the folder of `slurm.conf`, as is `task_epilog`.
+    #[n(12)]
+    pub task_prolog: Option<Text>,
+    #[n(13)]
+    pub task_epilog: Option<Text>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]

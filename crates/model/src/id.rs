@@ -61,6 +61,9 @@ pub enum StepId {
     Extern,
     #[n(3)]
     Numbered(#[n(0)] u32),
+    /// One run of `sbcast`, which only the nodes know of.
+    #[n(4)]
+    Transfer(#[n(0)] u32),
 }
 
 impl fmt::Display for StepId {
@@ -70,6 +73,7 @@ impl fmt::Display for StepId {
             StepId::Interactive => f.write_str("interactive"),
             StepId::Extern => f.write_str("extern"),
             StepId::Numbered(number) => number.fmt(f),
+            StepId::Transfer(number) => write!(f, "sbcast-{number}"),
         }
     }
 }

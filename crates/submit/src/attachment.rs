@@ -88,7 +88,7 @@ impl<'a> Attachment<'a> {
         let input = self.input.as_ref().filter(|_| self.client.input_room() > 0 && self.input_paused_until.is_none());
         let own = [self.signals.as_fd(), self.printer.as_fd()].into_iter().chain(input.map(File::as_fd));
         let mut watched: Vec<_> =
-            own.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).chain(self.client.poll_fd()).collect();
+            own.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).chain(self.client.poll_fds()).collect();
         let until = [deadline, self.client.deadline(), self.input_paused_until].into_iter().flatten().min();
         match poll(&mut watched, timeout_until(until)) {
             Ok(_) | Err(Errno::EINTR) => {}

@@ -3,13 +3,16 @@
 mod allocation;
 mod asking;
 mod attachment;
+mod broadcast;
 mod components;
+mod display;
 mod exports;
 mod options;
 mod printer;
 pub mod salloc;
 pub mod sattach;
 pub mod sbatch;
+pub mod sbcast;
 mod signals;
 pub mod srun;
 mod submitter;

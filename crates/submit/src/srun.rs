@@ -32,7 +32,9 @@ use streams::Ends;
 use crate::allocation::{self, GaveUp, granted, with_chosen_status};
 use crate::asking::Asking;
 use crate::attachment::Attachment;
+use crate::broadcast;
 use crate::components::{self, Inherited};
+use crate::display::Display;
 use crate::options::Settings;
 use crate::printer::{Outlet, Printer, label_width};
 use crate::signals::Signals;
@@ -57,6 +59,7 @@ fn run(arguments: &[OsString], output: &mut Output) -> Result<(), Failure> {
     caught.extend(
         settings.tasks.ignored_signals.iter().filter_map(|&number| nix::sys::signal::Signal::try_from(number).ok()),
     );
+    let display = settings.shell.x11.map(|_| Display::own()).transpose()?;
     let signals = Signals::catch(&caught)?;
     let parts: Vec<_> = components.iter().map(|component| component.request(&submit_line)).collect();
     let grant = match &settings.tasks.job {
@@ -70,13 +73,16 @@ fn run(arguments: &[OsString], output: &mut Output) -> Result<(), Failure> {
         chosen.clone().or(sites.as_deref().map(Bytes::from)).filter(|path| !path.eq_ignore_ascii_case(b"none"))
     };
     let (words, site) = (&components[0].words, &grant.settings);
-    let status = plan::launch(&components, options, &grant, &inherited).and_then(|(launch, ends)| {
+    let status = plan::launch(&components, options, &grant, &inherited).and_then(|(mut launch, ends)| {
+        for (part, component) in launch.parts.iter_mut().zip(&components) {
+            component.settings.tasks.broadcast.iter().try_for_each(|path| broadcast::send_program(part, path))?;
+        }
         let environment = launch.parts.first().map(|part| part.environment.clone()).unwrap_or_default();
         let run_here = |name, path: Option<Bytes>| {
             path.map_or(Ok(()), |path| run_here(name, &path, words, &environment, &signals))
         };
         run_here("prolog", own_program(&settings.tasks.prolog, &site.prolog))?;
-        let status = attend(launch, ends, settings, &grant, &signals)?;
+        let status = attend(launch, ends, display, settings, &grant, &signals)?;
         run_here("epilog", own_program(&settings.tasks.epilog, &site.epilog)).unwrap_or_else(program::error);
         Ok(status)
     });
@@ -137,6 +143,7 @@ fn start_step(parts: Vec<StepRequest>, settings: &Settings, signals: &Signals) -
 fn attend(
     mut launch: Launch,
     mut ends: Vec<Ends>,
+    display: Option<Display>,
     settings: &Settings,
     grant: &Grant,
     signals: &Signals,
@@ -165,7 +172,12 @@ fn attend(
     });
     let printer = Printer::new(outlets.collect())?;
     let progress = Progress::new(launch.nodes.iter().map(|node| (node.name.clone(), node.ranks.clone())));
-    let step = Attachment::new(Client::launch(launch)?, printer, input, signals);
+    if let Some((display, reach)) = display.as_ref().zip(settings.shell.x11) {
+        display.add_to(&mut launch, reach);
+    }
+    let mut client = Client::launch(launch)?;
+    display.into_iter().for_each(|display| client.offer_display(move || display.connect()));
+    let step = Attachment::new(client, printer, input, signals);
     Ok(Attendant::new(step, progress, settings, grant, terminal.flatten()).run()?)
 }
 

@@ -2,11 +2,11 @@
 
 use std::io;
 
-use drover_model::Bytes;
 use drover_model::environment::{VISIBLE_DEVICES, visible_devices};
 use drover_model::job::variables;
 use drover_model::parallel::Ticket;
 use drover_model::pattern::{self, Host};
+use drover_model::{Bytes, StepId};
 use drover_tree::launch::{self, Launch, Node, Part, Route, Work};
 
 use crate::chore::Chore;
@@ -30,6 +30,9 @@ impl<'a> Cast<'a> {
         let (asked, granted) = (node.ranks.len(), ticket.share.tasks);
         if asked > granted.into() {
             return Err(format!("the launch has {asked} tasks for this node, and the step was granted {granted}"));
+        }
+        if matches!(ticket.step, StepId::Transfer(_)) && !matches!(part.work, Work::Receive(_)) {
+            return Err("the pass is only for sending a file".into());
         }
         Ok(Cast { launch, place, node, part, ticket })
     }

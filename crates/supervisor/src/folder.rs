@@ -80,6 +80,10 @@ impl Folder {
         File::options().write(true).create_new(true).mode(0o600).open(self.0.join(RECORD))
     }
 
+    pub(crate) fn x_authority(&self) -> PathBuf {
+        self.0.join("xauthority")
+    }
+
     pub(crate) fn script(&self) -> PathBuf {
         self.0.join(SCRIPT)
     }

@@ -7,6 +7,7 @@
 mod bounds;
 mod cast;
 mod chore;
+mod display;
 mod family;
 mod folder;
 mod last_line;

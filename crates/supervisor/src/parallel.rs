@@ -14,7 +14,9 @@ use drover_tree::message::{Measurement, Output};
 use drover_tree::{Branch, Event, Link, Up};
 use nix::poll::PollFd;
 
+use crate::Folder;
 use crate::cast::Cast;
+use crate::display::Display;
 use crate::mpi::Mpi;
 use crate::protocol::{KILLED, NEVER_RAN, Plan, Work};
 use crate::step::Step;
@@ -28,6 +30,8 @@ pub struct Parallel {
     branch: Branch,
     streams: Streams,
     mpi: Option<Mpi>,
+    display: Option<Display>,
+    folder: Folder,
     /// `None` until the launch, and for a node without tasks.
     first_rank: Option<u32>,
     /// When to stop waiting for the launch, or for the rest of the tree.
@@ -42,7 +46,7 @@ pub struct Parallel {
 
 impl Parallel {
     /// `None` for a step that has no key.
-    pub fn new(plan: &Plan) -> Option<Parallel> {
+    pub fn new(plan: &Plan, folder: &Folder) -> Option<Parallel> {
         let pass = Pass { hello: Hello { run: plan.run, step: plan.step }, key: plan.key? };
         let (branch, deadline) = match plan.work {
             Work::Script(_) => (Branch::alone(pass, plan.node.clone()), None),
@@ -53,6 +57,8 @@ impl Parallel {
             branch,
             streams,
             mpi: None,
+            display: None,
+            folder: folder.clone(),
             first_rank: None,
             deadline,
             launched,
@@ -69,7 +75,11 @@ impl Parallel {
 
     pub fn poll_fds(&self) -> impl Iterator<Item = PollFd<'_>> {
         let mpi = self.mpi.as_ref().and_then(Mpi::poll_fd);
-        self.branch.poll_fds().chain(self.streams.poll_fds(self.branch.has_room())).chain(mpi)
+        self.branch
+            .poll_fds()
+            .chain(self.streams.poll_fds(self.branch.has_room()))
+            .chain(mpi)
+            .chain(self.display.iter().flat_map(Display::poll_fds))
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -126,6 +136,7 @@ impl Parallel {
     pub fn speak(&mut self, step: &mut Step, woken: &Woken, gone: bool) -> bool {
         let node = self.branch.node();
         self.branch.input_taken(self.streams.feed());
+        self.display.iter_mut().for_each(|display| display.pump(&mut self.branch));
         let exits = step.take_exits();
         self.streams.collect(&mut self.branch, woken, |rank| exits.iter().any(|(ended, _)| *ended == rank));
         if let Some(Fault::NotLaunched(text) | Fault::NodeBroken(text)) = step.fault().filter(|_| !self.fault_told) {
@@ -184,6 +195,11 @@ impl Parallel {
             cast.complete(step.plan_mut());
             let tasks = cast.tasks(step.plan(), &mut self.streams).and_then(|mut tasks| {
                 self.mpi = Mpi::offer(launch, node, step, &mut tasks)?;
+                if let Some(x11) = cast.part.options.x11.as_ref().filter(|x11| x11.nodes.contains(node)) {
+                    let display = Display::open(&x11.cookie, self.folder.x_authority(), step.plan().user.uid)?;
+                    tasks.iter_mut().for_each(|task| task.variables.extend(display.variables.clone()));
+                    self.display = Some(display);
+                }
                 Ok(tasks)
             });
             tasks.map_err(|error| format!("cannot set up the tasks: {error}"))

@@ -105,7 +105,7 @@ impl Supervisor {
     /// A caller that is dropped calls again, and hears from the agent what became of its step.
     fn answer(&mut self) {
         while let Ok(Some((_, [caller]))) = system::receive(self.door.as_fd()) {
-            self.parallel = self.parallel.take().or_else(|| Parallel::new(self.step.as_ref()?.plan()));
+            self.parallel = self.parallel.take().or_else(|| Parallel::new(self.step.as_ref()?.plan(), &self.folder));
             if let Some(parallel) = &mut self.parallel {
                 parallel.answer(caller.into());
             }
@@ -123,7 +123,7 @@ impl Supervisor {
         });
         match task {
             Ok(Some(task)) => step.start(vec![task], 0, None),
-            Ok(None) => self.parallel = Parallel::new(step.plan()),
+            Ok(None) => self.parallel = Parallel::new(step.plan(), &self.folder),
             Err(fault) => step.fail(fault, NEVER_RAN),
         }
         self.step = Some(step);

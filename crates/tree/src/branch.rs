@@ -21,6 +21,7 @@ use self::gather::Contributions;
 use crate::hello::Pass;
 use crate::launch::{Launch, Window};
 use crate::message::{Measurement, OUTPUT_WINDOW, Post};
+use crate::tunnel::Parcel;
 use crate::{Down, Link, Up, shape};
 
 /// The most callers that have not said what they want, and the most clients.
@@ -84,6 +85,7 @@ pub struct Branch {
     tasks_ended: bool,
     doomed: bool,
     events: VecDeque<Event>,
+    parcels: Vec<Parcel>,
 }
 
 impl Branch {
@@ -105,6 +107,7 @@ impl Branch {
             tasks_ended: false,
             doomed: false,
             events: VecDeque::new(),
+            parcels: Vec::new(),
         }
     }
 
@@ -145,6 +148,7 @@ impl Branch {
                 link.fill();
             }
         }
+        self.parcels.clear();
         self.hear_callers();
         let mut place = 0;
         while let Some(listener) = self.listeners.get_mut(place) {
@@ -206,6 +210,16 @@ impl Branch {
         }
     }
 
+    /// Towards the client that launched the step.
+    pub fn tunnel(&mut self, parcel: Parcel) {
+        self.tell_parent(&Up::Tunnel(parcel));
+    }
+
+    /// Those for this node's tunnels that the last exchange brought.
+    pub fn take_parcels(&mut self) -> Vec<Parcel> {
+        std::mem::take(&mut self.parcels)
+    }
+
     pub fn measured(&mut self, own: Option<Measurement>) {
         self.measurements.get_or_insert_default().extend(own);
         self.settle();
@@ -250,7 +264,7 @@ impl Branch {
             match link.receive() {
                 Ok(None) => self.callers.push_back(link),
                 Ok(Some(Down::Launch { launch, node })) if self.launch.is_none() => self.begin(link, *launch, node),
-                Ok(Some(Down::Attach { output })) if self.listeners.len() < CALLERS => self.attach(link, output),
+                Ok(Some(Down::Attach { output })) if self.listeners.len() <= CALLERS => self.attach(link, output),
                 Ok(Some(_)) | Err(_) => {}
             }
         }
@@ -303,6 +317,13 @@ impl Branch {
             Down::Input(bytes) => self.take_input(place, bytes)?,
             Down::InputEnd if !listener.is_parent => {}
             Down::Post(Post { to, bytes }) => self.post(to, bytes),
+            Down::Tunnel(parcel) if parcel.connection.0 == self.node => self.parcels.push(parcel),
+            Down::Tunnel(parcel) => {
+                let towards = shape::child_towards(self.node, parcel.connection.0);
+                if let Some(child) = self.children.iter_mut().find(|child| Some(child.node) == towards) {
+                    child.send(&Down::Tunnel(parcel));
+                }
+            }
             Down::Launch { .. } | Down::Attach { .. } => return Err(io::Error::other("it introduced itself twice")),
             message => self.spread(message),
         }
@@ -329,7 +350,7 @@ impl Branch {
                 self.gathered.extend_from_slice(&piece.bytes);
                 piece.last.then(|| Event::Gathered(std::mem::take(&mut self.gathered)))
             }
-            Down::Launch { .. } | Down::Attach { .. } | Down::Credit(_) | Down::Input(_) | Down::Post(_) => None,
+            _ => None,
         });
     }
 
@@ -347,6 +368,7 @@ impl Branch {
             Up::Done => child.end(),
             Up::Gather(piece) => child.contributions.add(&piece)?,
             Up::Post(Post { to, bytes }) => self.post(to, bytes),
+            Up::Tunnel(parcel) => self.tunnel(parcel),
             Up::Measured(found) => {
                 child.measuring = false;
                 self.measurements.get_or_insert_default().extend(found);

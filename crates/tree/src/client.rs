@@ -1,6 +1,7 @@
 //! The end of the tree that a command holds.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::time::Instant;
 
 use drover_model::Text;
@@ -10,9 +11,10 @@ use nix::poll::{PollFd, poll};
 use crate::hello::{Address, Pass};
 use crate::launch::Launch;
 use crate::message::{INPUT_WINDOW, OUTPUT_WINDOW, Output};
+use crate::tunnel::{Content, Parcel, Tunnels};
 use crate::{Down, Link, Up, timeout_until};
 
-/// Either call `wait`, or in a loop of your own: call `receive` until it gives `None`, then poll `poll_fd` until
+/// Either call `wait`, or in a loop of your own: call `receive` until it gives `None`, then poll `poll_fds` until
 /// `deadline`. Dropping the client that launched a step kills the step, unless that is detached.
 pub struct Client {
     link: Link,
@@ -20,6 +22,8 @@ pub struct Client {
     input_room: usize,
     /// Credit for output that the node has not been given yet.
     owed: u32,
+    display: Option<Box<dyn Fn() -> io::Result<OwnedFd>>>,
+    tunnels: Tunnels,
 }
 
 impl Client {
@@ -36,9 +40,15 @@ impl Client {
 
     fn new(mut link: Link, node: Text, first: Down) -> Client {
         link.send(&first);
-        let mut client = Client { link, node, input_room: INPUT_WINDOW, owed: 0 };
+        let mut client =
+            Client { link, node, input_room: INPUT_WINDOW, owed: 0, display: None, tunnels: Tunnels::default() };
         client.send(&Down::Credit(OUTPUT_WINDOW));
         client
+    }
+
+    /// Lets the nodes open tunnels, each of which ends in a socket from `connect` that does not block.
+    pub fn offer_display(&mut self, connect: impl Fn() -> io::Result<OwnedFd> + 'static) {
+        self.display = Some(Box::new(connect));
     }
 
     /// For all but input and credit.
@@ -68,11 +78,12 @@ impl Client {
 
     /// Never blocks. An error is a sentence that names the node, and ends the client's use, as `Up::Done` does.
     pub fn receive(&mut self) -> io::Result<Option<Up>> {
-        let mut message = self.link.receive();
+        let mut message = self.past_tunnels();
         if matches!(message, Ok(None)) {
             self.link.fill();
+            message = self.past_tunnels();
+            self.tunnels.pump(|parcel| self.link.send(&Down::Tunnel(parcel)));
             self.link.flush();
-            message = self.link.receive();
         }
         if let Ok(Some(Up::Credit(bytes))) = message {
             self.input_room += bytes as usize;
@@ -80,8 +91,23 @@ impl Client {
         message.map_err(|error| io::Error::new(error.kind(), format!("no link to the step on {}: {error}", self.node)))
     }
 
-    pub fn poll_fd(&self) -> Option<PollFd<'_>> {
-        self.link.poll_fd()
+    fn past_tunnels(&mut self) -> io::Result<Option<Up>> {
+        loop {
+            match self.link.receive()? {
+                Some(Up::Tunnel(Parcel { connection, content: Content::Open })) => {
+                    match self.display.as_ref().and_then(|connect| connect().ok()) {
+                        Some(socket) => self.tunnels.add(connection, socket),
+                        None => self.link.send(&Down::Tunnel(Parcel { connection, content: Content::Close })),
+                    }
+                }
+                Some(Up::Tunnel(parcel)) => self.tunnels.hear(parcel),
+                other => return Ok(other),
+            }
+        }
+    }
+
+    pub fn poll_fds(&self) -> impl Iterator<Item = PollFd<'_>> {
+        self.link.poll_fd().into_iter().chain(self.tunnels.poll_fds())
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -93,7 +119,7 @@ impl Client {
             if let Some(message) = self.receive()? {
                 return Ok(message);
             }
-            match poll(self.poll_fd().as_mut_slice(), timeout_until(self.deadline())) {
+            match poll(&mut self.poll_fds().collect::<Vec<_>>(), timeout_until(self.deadline())) {
                 Ok(_) | Err(Errno::EINTR) => {}
                 Err(errno) => return Err(errno.into()),
             }

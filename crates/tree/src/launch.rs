@@ -163,6 +163,17 @@ pub struct Options {
     /// The node's name is added to the program's path, as to that of a `File` that is `per_node`.
     #[n(4)]
     pub program_per_node: bool,
+    #[n(5)]
+    pub x11: Option<X11>,
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct X11 {
+    /// The places of the nodes whose tasks get a display.
+    #[n(0)]
+    pub nodes: IndexSet,
+    #[n(1)]
+    pub cookie: Bytes,
 }
 
 impl Launch {

@@ -14,6 +14,7 @@ mod link;
 pub mod message;
 mod noise;
 mod shape;
+pub mod tunnel;
 
 pub use branch::{Branch, Event};
 pub use client::Client;

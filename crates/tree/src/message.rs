@@ -9,6 +9,7 @@ use drover_model::{Bytes, IndexSet, Text};
 use minicbor::{Decode, Encode};
 
 use crate::launch::{Launch, Window};
+use crate::tunnel::Parcel;
 
 /// The credit for output that a client gives, or a node to its children together.
 pub const OUTPUT_WINDOW: u32 = 512 << 10;
@@ -60,6 +61,8 @@ pub enum Down {
     /// A part of the tree is lost, for this cause, so the rest is killed.
     #[n(11)]
     Abandon(#[n(0)] Text),
+    #[n(12)]
+    Tunnel(#[n(0)] Parcel),
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -123,6 +126,8 @@ pub enum Up {
     Gather(#[n(0)] Piece),
     #[n(11)]
     Post(#[n(0)] Post),
+    #[n(12)]
+    Tunnel(#[n(0)] Parcel),
 }
 
 /// Whole lines, unless the step is unbuffered, a line is over 64 KiB, or the stream has ended.

@@ -55,6 +55,15 @@ pub enum Call {
     /// A running step or, where none is named, all of the job's. Answered by `Granted`.
     #[n(6)]
     Find(#[n(0)] JobRef),
+    /// A pass to send a file to the nodes of a job or a step, or to some of them. Answered by `Granted`.
+    #[n(7)]
+    Transfer {
+        #[n(0)]
+        job: JobRef,
+        /// A host list.
+        #[n(1)]
+        nodes: Option<Text>,
+    },
 }
 
 impl Call {

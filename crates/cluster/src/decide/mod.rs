@@ -14,6 +14,7 @@ mod reservations;
 mod steps;
 mod submit;
 mod timers;
+mod transfer;
 mod update;
 
 use std::collections::VecDeque;

@@ -1,14 +1,15 @@
 //! Options for how `salloc` waits and how it treats its command.
 
-use drover_commands::options::Argument::Optional;
 use drover_commands::values;
 
 use super::{Row, set};
+use crate::display::Reach;
 
 #[derive(Default)]
 pub struct Shell {
     /// `--no-shell`.
     pub none: bool,
+    pub x11: Option<Reach>,
     pub bell: Option<bool>,
     /// `--kill-command`, with its signal if one was named.
     pub kill: Option<Option<i32>>,
@@ -35,5 +36,12 @@ pub const ROWS: &[Row] = &[
     .short('K')
     .only("salloc")
     .env("*_KILL_CMD"),
-    Row::refused("x11", Optional("all|first|last"), "use ssh -X to a node of the job").only("salloc srun"),
+    Row::optional("x11", "all|first|last", "give the tasks on these nodes your X display", |job, nodes| {
+        set(&mut job.shell.x11, Reach::parse(nodes.map(|nodes| &**nodes))?)?;
+        // The steps of the job take it from there.
+        job.variables.insert("SLURM_X11", nodes.map_or("all", |nodes| &**nodes).to_owned());
+        Ok(())
+    })
+    .only("salloc srun")
+    .env("srun:SLURM_X11"),
 ];

@@ -40,6 +40,8 @@ pub struct Tasks {
     pub mpi: Option<Mpi>,
     pub list_mpi: bool,
     pub cpu_bind: CpuBind,
+    /// Where `--bcast` puts the program; empty for the work dir.
+    pub broadcast: Option<Bytes>,
 }
 
 /// What the first Ctrl-C does.
@@ -51,7 +53,6 @@ pub enum Interrupt {
     Quits,
 }
 
-const NO_BROADCAST: &str = "copy the program to the nodes first";
 const OWN_TREE: &str = "the nodes pass a launch on among themselves";
 
 pub const ROWS: &[Row] = &for_srun([
@@ -142,9 +143,12 @@ pub const ROWS: &[Row] = &for_srun([
     })
     .alias("cpu_bind")
     .env("SLURM_CPU_BIND"),
-    Row::refused("bcast", Optional("PATH"), NO_BROADCAST).env("SLURM_BCAST"),
-    Row::refused("bcast-exclude", Required("PATHS"), NO_BROADCAST),
-    Row::refused("send-libs", Optional("yes|no"), NO_BROADCAST),
+    Row::optional("bcast", "PATH", "copy the program to the nodes, and run the copy", |step, path| {
+        set(&mut step.tasks.broadcast, path.map(|path| path.bytes()).unwrap_or_default())
+    })
+    .env("SLURM_BCAST"),
+    Row::without_effect("bcast-exclude", Required("PATHS"), "no libraries are sent"),
+    Row::refused("send-libs", Optional("yes|no"), "send each library with sbcast"),
     Row::refused("no-allocate", Argument::None, "nodes run only what the controller has granted").short('Z'),
     Row::refused("wait-for-children", Argument::None, "have the task wait for its children"),
     Row::without_effect("compress", Optional("KIND"), "files are sent as they are"),

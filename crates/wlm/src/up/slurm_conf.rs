@@ -44,7 +44,9 @@ pub fn text(folder: &Path, nodes: u16, port: u16) -> anyhow::Result<String> {
     let (memory_per_core, array_size) = (memory / cores, limits::ARRAY_TASKS);
     let line = |first: u16, last| {
         let names = drover_model::hostlist::fold((first..=last).map(node_name));
-        format!("NodeName={names} NodeHostname={host} Sockets=1 CoresPerSocket={cores} RealMemory={memory}")
+        format!(
+            "NodeName={names} NodeHostname={host} NodeAddr=127.0.0.1 Sockets=1 CoresPerSocket={cores} RealMemory={memory}"
+        )
     };
     let node_lines = match gpus().as_str() {
         "" => line(1, nodes),
@@ -58,6 +60,7 @@ pub fn text(folder: &Path, nodes: u16, port: u16) -> anyhow::Result<String> {
 ClusterName=personal
 SlurmctldHost={host}(127.0.0.1)
 SlurmctldPort={port}
+SlurmdPort=0
 SlurmUser="{user}"
 StateSaveLocation="{folder}/state"
 SlurmdSpoolDir="{folder}/spool/%n"
