@@ -4,7 +4,7 @@ use drover_model::job::{End, Happening, Job, Outcome, Run};
 use drover_model::reason::Reason;
 use drover_model::spec::JobKind;
 use drover_model::step::Exit;
-use drover_model::{Seconds, StepId};
+use drover_model::{NodeIndex, Seconds, StepId};
 use drover_wire::phrase;
 use drover_wire::story::{Phrase, Story, Word};
 
@@ -39,6 +39,12 @@ fn running(scene: &Scene<'_>, job: &Job, run: &Run, story: &mut Story) -> Phrase
     if let Some(since) = run.suspended_at {
         story.advise(format!("An operator lets it go on with: scontrol resume {}", handle(job)));
         return phrase!["has been suspended since ", since, format!(", after {} on {nodes}", span(elapsed))];
+    }
+    if !job.is_ready() {
+        let prologs = run.awaited.iter().flat_map(|awaited| awaited.prologs.iter()).map(NodeIndex);
+        let hosts = abridged(scene.state.layout().host_list(prologs));
+        let prolog = if hosts.is_empty() { "PrologSlurmctld".into() } else { format!("the Prolog on {hosts}") };
+        return format!("has {nodes}, and has waited {} for {prolog}", span(elapsed)).into();
     }
     let left = match job.time_limit.seconds().map(|most| most.0.checked_sub(elapsed.0)) {
         Some(Some(left)) => format!("{} of its time limit left", span(Seconds(left))),

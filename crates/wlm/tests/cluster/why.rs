@@ -121,3 +121,12 @@ fn a_node_that_was_set_down_names_who_did_and_whom_it_hit() {
     tells(&cluster, "2", &["waits for nodes that are out of service: n2"]);
     assert_eq!(cluster.run("sacct -nPX -j 1 -o failednode"), "n2");
 }
+
+#[test]
+fn a_job_that_would_run_into_a_reservation_is_told_of_it() {
+    let cluster = Cluster::start();
+    cluster
+        .run("scontrol create reservation ReservationName=repair Start=now+30minutes Duration=60 Nodes=ALL Users=root");
+    cluster.run("sbatch -t 60 --wrap true");
+    tells(&cluster, "1", &["its nodes are reserved", "it can start now"]);
+}
