@@ -22,6 +22,7 @@ const SLURM_PROGRAMS: &[Program] = &[
     Program { name: "salloc", about: "get resources and run a command or a shell", main: drover_submit::salloc::main },
     Program { name: "srun", about: "run a program's tasks on nodes", main: drover_submit::srun::main },
     Program { name: "sattach", about: "join a step's input and output", main: drover_submit::sattach::main },
+    Program { name: "sbcast", about: "copy a file to a job's nodes", main: drover_submit::sbcast::main },
     Program { name: "swait", about: "wait for a job's steps to end", main: drover_submit::swait::main },
     Program { name: "sinfo", about: "show nodes and partitions", main: drover_commands::sinfo::main },
     Program {
