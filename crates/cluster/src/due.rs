@@ -40,7 +40,9 @@ pub(crate) fn of_job(job: &Job) -> Option<Timestamp> {
     match &job.run {
         _ if job.end.is_some() => None,
         None => [eligible_from(job).filter(|_| job.eligible_at.is_none()), too_late(job)].into_iter().flatten().min(),
-        Some(run) if run.suspended_at.is_some() => run.preempted.map(|notice| notice.until),
+        Some(run) if run.suspended_at.is_some() || run.controller_hook().is_some() => {
+            run.preempted.map(|notice| notice.until)
+        }
         Some(run) => {
             let alarms = alarms(job).map(|(at, _)| at).filter(|&at| at > run.warned_until);
             let alarms = alarms.chain(run.preempted.map(|notice| notice.until));

@@ -8,6 +8,8 @@ use drover_model::{JobId, NodeIndex, Shared, Text};
 pub enum Effect {
     /// Drop it if the node is not connected: registering makes up for it.
     Instruct(NodeIndex, Instruction),
+    /// Run it here, and tell [`crate::Decision::controller_hook_ended`].
+    Hook(drover_model::RunId, drover_model::hook::Hook),
     Mail(Box<Mail>),
     /// [`crate::State::result`] now has an answer for this job or array.
     Finished(JobId),

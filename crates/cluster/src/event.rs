@@ -152,4 +152,6 @@ pub enum Change {
     Preempted(#[n(0)] Notice),
     #[n(23)]
     Awaits(#[n(0)] Option<Awaits>),
+    #[n(24)]
+    Hook(#[n(0)] crate::decide::HookChange),
 }

@@ -214,6 +214,9 @@ impl State {
 
     /// Why the job waits, or why it ended.
     pub fn reason(&self, job: &Job, now: Timestamp) -> Reason {
+        if job.is_running() && job.run.as_ref().is_some_and(|run| run.awaits(|awaited| !awaited.prologs.is_empty())) {
+            return Reason::Prolog;
+        }
         if !job.is_pending() {
             return job.end.as_ref().map_or(Reason::None, |end| end.reason);
         }

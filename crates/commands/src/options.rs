@@ -126,6 +126,15 @@ impl<S> Command<S> {
         self.rows().filter_map(given).collect()
     }
 
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The long names of the options that need no value.
+    pub fn flags(&self) -> impl Iterator<Item = &'static str> {
+        self.rows().filter(|row| !matches!(row.argument, Argument::Required(_))).map(|row| row.long)
+    }
+
     fn variables_of(&self, row: &Opt<S>) -> impl Iterator<Item = String> {
         let own = |entry: &'static str| match entry.split_once(':') {
             Some((command, name)) => (command == self.name).then_some(name),

@@ -2,6 +2,7 @@
 
 pub mod cluster;
 mod containment;
+mod hooks;
 pub mod node;
 mod options;
 pub mod partition;
@@ -23,7 +24,7 @@ pub mod feature {
     pub const GPU_DETAIL: &str = "GPU detection, sharing and affinity";
     pub const HEALTH: &str = "health checks and reboots";
     pub const HETEROGENEOUS: &str = "heterogeneous jobs";
-    pub const HOOKS: &str = "prologs, epilogs and other site programs";
+    pub const HOOKS: &str = "this kind of site program";
     pub const ISOLATION: &str = "isolating jobs by label or namespace";
     pub const PAM: &str = "PAM sessions";
     pub const PLANNING: &str = "tuning of backfill and placement";

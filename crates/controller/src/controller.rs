@@ -44,6 +44,7 @@ pub struct Controller {
     pub outage: Mutex<Option<Refusal>>,
     pub users: Directory,
     pub links: Links,
+    pub hooks: crate::hooks::Hooks,
     pub filters: crate::filters::Filters,
     pub relays: Relays,
     pub waiters: Waiters,

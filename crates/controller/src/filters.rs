@@ -50,7 +50,12 @@ impl Controller {
             if owner.uid != caller.uid && caller.uid != Uid::ROOT {
                 return Err(Code::Denied.because("only root may submit with --uid"));
             }
-            let notices = self.apply_plugin(*plugin, submission, &owner, caller.uid).await?;
+            let mut followers = std::mem::take(&mut submission.followers);
+            let mut notices = self.apply_plugin(*plugin, submission, &owner, caller.uid).await?;
+            for follower in &mut followers {
+                notices.extend(self.apply_plugin(*plugin, follower, &owner, caller.uid).await?);
+            }
+            submission.followers = followers;
             notices.into_iter().filter(|_| !submission.quiet).for_each(|notice| replies.push(&Reply::Notice(notice)));
         }
         Ok(())

@@ -49,7 +49,7 @@ impl Controller {
                 self.allocate(caller, submission.into(), steps, immediate).await
             }
             Call::AwaitStart { job, steps } => {
-                self.hold_until(job, by, |job| (!job.is_pending()).then_some(())).await?;
+                self.hold_until(job, by, |job| (job.is_ready() || job.end.is_some()).then_some(())).await?;
                 let key = new_key()?;
                 self.decide(move |decision| hand_over(decision, job, &steps, key, by)).await.map(granted)
             }
@@ -97,10 +97,10 @@ impl Controller {
         let follow_up = move |id| {
             let (sender, steps) = (sender.clone(), steps.clone());
             controller.after_scheduling(Box::new(move |decision| {
-                let outcome = match decision.job(id).is_some_and(|job| job.is_pending()) {
-                    true if immediate => Err(decision.withdraw(id)),
-                    true => Ok(None),
-                    false => hand_over(decision, id, &steps, key, by).map(Some),
+                let outcome = match decision.job(id) {
+                    Some(job) if job.is_pending() && immediate => Err(decision.withdraw(id)),
+                    Some(job) if !job.is_ready() && job.end.is_none() => Ok(None),
+                    _ => hand_over(decision, id, &steps, key, by).map(Some),
                 };
                 Some(Box::new(move || _ = sender.send(outcome)))
             }));

@@ -10,6 +10,7 @@ mod disk;
 mod doctor;
 mod filters;
 mod holders;
+mod hooks;
 mod interactive;
 mod listings;
 mod mail;

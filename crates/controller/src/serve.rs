@@ -69,6 +69,7 @@ pub async fn serve(started: Started) -> anyhow::Result<()> {
         outage: Default::default(),
         users: Default::default(),
         links: Default::default(),
+        hooks: Default::default(),
         filters: crate::filters::Filters::new(&started.options.conf),
         relays: Default::default(),
         waiters: Default::default(),

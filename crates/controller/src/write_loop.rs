@@ -77,6 +77,7 @@ impl WriteLoop {
         let mut commits = term.log.commits();
         let mut inputs: Vec<Input> = vec![Box::new(|decision| {
             decision.links_dropped();
+            decision.resume_hooks();
             None
         })];
         term.decide(&mut inputs, &self.controller);
@@ -110,6 +111,7 @@ impl WriteLoop {
             for effect in batch.effects {
                 match effect {
                     Effect::Instruct(node, instruction) => controller.links.instruct(node, instruction),
+                    Effect::Hook(run, hook) => _ = tokio::spawn(controller.clone().run_hook(run, hook)),
                     Effect::Mail(mail) => self.mailer.send(&view, &mail),
                     Effect::Finished(job) | Effect::Progressed(job) => controller.waiters.wake(job),
                 }

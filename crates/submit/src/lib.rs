@@ -7,6 +7,7 @@ mod broadcast;
 mod components;
 mod display;
 mod exports;
+mod filters;
 mod options;
 mod printer;
 pub mod salloc;

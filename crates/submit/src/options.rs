@@ -76,6 +76,9 @@ pub struct Settings {
     pub immediate: Option<u32>,
     pub shell: shell::Shell,
     pub tasks: tasks::Tasks,
+    pub filters: crate::filters::Filters,
+    /// The options that a filter has replaced or taken away.
+    pub overruled: Vec<Text>,
 }
 
 impl Settings {
@@ -86,6 +89,9 @@ impl Settings {
     }
 
     pub fn apply_one(&mut self, option: &Given<Settings>) -> Result<(), Failure> {
+        if self.overruled.iter().any(|name| *name == option.long()) {
+            return Ok(());
+        }
         option.apply(self).map_err(|failure| if option.has_complaint() { failure } else { failure.status(BAD_OPTION) })
     }
 
@@ -126,7 +132,8 @@ impl Settings {
             labels: self.labels.clone().into(),
             ..spec
         };
-        Submission { token: crate::submitter::token(), spec: spec.into(), ..self.submission.clone() }
+        let (unfiltered, quiet) = (self.filters.are_none(), self.quiet);
+        Submission { token: crate::submitter::token(), spec: spec.into(), unfiltered, quiet, ..self.submission.clone() }
     }
 }
 

@@ -25,6 +25,7 @@ use nix::sys::signal::Signal::{self, *};
 use crate::allocation::{self, with_chosen_status};
 use crate::asking::Asking;
 use crate::components::{self, Inherited, Options};
+use crate::filters::{Called, Filters};
 use crate::options::{Settings, TABLES};
 use crate::signals::{Signals, Woken};
 use crate::{exports, submitter};
@@ -51,7 +52,10 @@ fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
     let inherited = Inherited(std::env::vars_os().collect());
     let submit_line = components::submit_line("salloc", &arguments);
     let (typed, operands) = components::scan(&SALLOC, arguments)?;
-    let mut all = (0..typed.len()).map(|place| read(&typed, place, &inherited)).collect::<Result<Vec<_>, _>>()?;
+    let filters = Filters::ask()?;
+    let mut all = (0..typed.len())
+        .map(|place| read(&typed, place, &inherited, &filters, &operands))
+        .collect::<Result<Vec<_>, _>>()?;
     if let Some(folder) = &all[0].work_dir {
         std::env::set_current_dir(folder).map_err(|error| Failure::new(error).context(folder.display()))?;
     }
@@ -69,6 +73,7 @@ fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
     let grant = allocation::obtain(submission, Vec::new(), &settings, &signals, queued)
         .map_err(|cause| cause.into_failure("Job submit/allocate failed"))?;
     let job = grant.jobs[0].id;
+    filters.submitted(job, None);
     settings.inform(format_args!("Granted job allocation {job}"));
     if settings.shell.bell.unwrap_or(began.elapsed() > BELL_AFTER) && output.get_ref().is_terminal() {
         output.write_all(b"\x07").and_then(|()| output.flush())?;
@@ -98,10 +103,19 @@ fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
     }
 }
 
-fn read(typed: &[Options], place: usize, inherited: &Inherited) -> Result<Settings, Failure> {
-    let (mut settings, variables) = (Settings::default(), inherited.options(&SALLOC, &typed[place]));
-    settings.apply(&variables)?;
-    components::apply(&mut settings, typed, place)?;
+fn read(
+    typed: &[Options],
+    place: usize,
+    inherited: &Inherited,
+    filters: &Filters,
+    operands: &[OsString],
+) -> Result<Settings, Failure> {
+    let variables = inherited.options(&SALLOC, &typed[place]);
+    let options = variables.iter().chain(&typed[place]);
+    let mut settings = filters.settings(Called { command: &SALLOC, options, operands, in_job: false }, |settings| {
+        settings.apply(&variables)?;
+        components::apply(settings, typed, place)
+    })?;
     components::show(&settings, variables.iter().chain(&typed[place]));
     settings.settle()?;
     submitter::describe(&mut settings)?;

@@ -17,6 +17,7 @@ use script::Script;
 
 use crate::allocation::with_chosen_status;
 use crate::components::{self, Inherited};
+use crate::filters::{Called, Filters};
 use crate::options::{Settings, TABLES};
 use crate::submitter;
 
@@ -38,11 +39,19 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
 
 fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
     let inherited = Inherited(std::env::vars_os().collect());
-    let (settings, submission) = prepare(arguments, &inherited).map_err(with_chosen_status)?;
-    outcome::submit(submission, &settings, output)
+    let compose = prepare(arguments, &inherited).map_err(with_chosen_status)?;
+    let (settings, submission) = compose(&Filters::default()).map_err(with_chosen_status)?;
+    outcome::submit(submission, &settings, output, |output| {
+        let (settings, submission) =
+            Filters::ask().and_then(|filters| compose(&filters)).map_err(with_chosen_status)?;
+        outcome::submit_filtered(submission, &settings, output)
+    })
 }
 
-fn prepare(arguments: Vec<OsString>, inherited: &Inherited) -> Result<(Settings, Submission), Failure> {
+type Composed = Result<(Settings, Submission), Failure>;
+
+/// Reads the script, which can be done only once, and returns what makes the submission.
+fn prepare(arguments: Vec<OsString>, inherited: &Inherited) -> Result<impl Fn(&Filters) -> Composed, Failure> {
     let submit_line = components::submit_line("sbatch", &arguments);
     let (typed, operands) = components::scan(&SBATCH, arguments)?;
     let variables = inherited.options(&SBATCH, &typed[0]);
@@ -60,30 +69,45 @@ fn prepare(arguments: Vec<OsString>, inherited: &Inherited) -> Result<(Settings,
     };
     let directives = Directives::read(&script, early.ignore_pbs)?;
 
-    let component = |place| {
-        let mut settings = Settings::default();
-        components::apply(&mut settings, &directives.native, place)?;
-        settings.apply(&directives.foreign)?;
-        settings.apply(&variables)?;
-        components::apply(&mut settings, &typed, place)?;
-        let sources = [directives.native.get(place), Some(&directives.foreign), Some(&variables), typed.get(place)];
-        components::show(&settings, sources.into_iter().flatten().flatten());
-        settings.settle()?;
-        settings.process.login_environment |= settings.exports.needs_login();
-        submitter::describe(&mut settings).map(|()| settings)
-    };
-    let mut all = (0..typed.len().max(directives.native.len())).map(component).collect::<Result<Vec<_>, _>>()?;
-
+    let text = drover_model::Bytes::from(script.text);
     let arguments = operands.iter().skip(1).map(|argument| argument.as_os_str().into()).collect();
     let spec = JobSpec { name: script.name, command: script.path, arguments, submit_line, ..JobSpec::default() };
-    let mut submission = components::together(all.iter().map(|own| own.submission(JobKind::Batch, spec.clone())));
-    let settings = all.swap_remove(0);
-    submission.environment = Some(settings.exports.environment(&inherited.0, &submitter::variables(&settings, &here))?);
-    submission.script = Some(script.text.into());
-    let missing = settings.work_dir.as_ref().filter(|folder| !folder.is_dir());
-    let missing = missing.map(|folder| format!("the working folder {} is not there on this host", folder.display()));
-    submission.hints = script.hints.into_iter().chain(directives.hints).chain(missing).map(Into::into).collect();
-    Ok((settings, submission))
+
+    Ok(move |filters: &Filters| {
+        let component = |place| {
+            let sources = [directives.native.get(place), Some(&directives.foreign), Some(&variables), typed.get(place)];
+            let mut settings = filters.settings(
+                Called {
+                    command: &SBATCH,
+                    options: sources.into_iter().flatten().flatten(),
+                    operands: &operands,
+                    in_job: false,
+                },
+                |settings| {
+                    components::apply(settings, &directives.native, place)?;
+                    settings.apply(&directives.foreign)?;
+                    settings.apply(&variables)?;
+                    components::apply(settings, &typed, place)
+                },
+            )?;
+            components::show(&settings, sources.into_iter().flatten().flatten());
+            settings.settle()?;
+            settings.process.login_environment |= settings.exports.needs_login();
+            submitter::describe(&mut settings).map(|()| settings)
+        };
+        let mut all = (0..typed.len().max(directives.native.len())).map(component).collect::<Result<Vec<_>, _>>()?;
+        let mut submission = components::together(all.iter().map(|own| own.submission(JobKind::Batch, spec.clone())));
+        let settings = all.swap_remove(0);
+        submission.environment =
+            Some(settings.exports.environment(&inherited.0, &submitter::variables(&settings, &here))?);
+        submission.script = Some(text.clone());
+        let missing = settings.work_dir.as_ref().filter(|folder| !folder.is_dir());
+        let missing =
+            missing.map(|folder| format!("the working folder {} is not there on this host", folder.display()));
+        submission.hints =
+            script.hints.iter().chain(&directives.hints).cloned().chain(missing).map(Into::into).collect();
+        Ok((settings, submission))
+    })
 }
 
 #[cfg(test)]
@@ -94,7 +118,8 @@ mod tests {
 
     fn prepared(arguments: &[&str], variables: &[(&str, &str)]) -> Result<Submission, Failure> {
         let inherited = Inherited(variables.iter().map(|(name, value)| (name.into(), value.into())).collect());
-        prepare(arguments.iter().map(Into::into).collect(), &inherited).map(|(_, submission)| submission)
+        prepare(arguments.iter().map(Into::into).collect(), &inherited)?(&Filters::default())
+            .map(|(_, submission)| submission)
     }
 
     #[test]

@@ -49,11 +49,12 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
 
 fn run(arguments: &[OsString], output: &mut Output) -> Result<(), Failure> {
     let inherited = Inherited(std::env::vars_os().collect());
-    let components = component::read(arguments, &inherited).map_err(with_chosen_status)?;
+    let components =
+        component::read(arguments, &inherited, crate::filters::Filters::ask_for_srun).map_err(with_chosen_status)?;
     let options = components.iter().map(plan::options).collect::<Result<_, _>>().map_err(with_chosen_status)?;
     let (settings, submit_line) = (&components[0].settings, components::submit_line("srun", arguments));
     if settings.test_only {
-        return crate::sbatch::outcome::submit(submission(&components, &submit_line), settings, output);
+        return crate::sbatch::outcome::submit_filtered(submission(&components, &submit_line), settings, output);
     }
     let mut caught = attend::CAUGHT.to_vec();
     caught.extend(
@@ -68,6 +69,10 @@ fn run(arguments: &[OsString], output: &mut Output) -> Result<(), Failure> {
         None => allocation::obtain(submission(&components, &submit_line), parts, settings, &signals, |_| ())
             .map_err(|cause| cause.into_failure("Unable to allocate resources")),
     }?;
+    for granted in grant.steps.iter().take(1) {
+        let number = if let drover_model::StepId::Numbered(number) = granted.step.id { Some(number) } else { None };
+        settings.filters.submitted(granted.job, number);
+    }
 
     let own_program = |chosen: &Option<Bytes>, sites: &Option<drover_model::Text>| {
         chosen.clone().or(sites.as_deref().map(Bytes::from)).filter(|path| !path.eq_ignore_ascii_case(b"none"))

@@ -41,7 +41,7 @@ impl Decision<'_> {
         run.allocation = allocation.into();
         self.change(id, Change::Started { run: Box::new(run), time_limit });
         let job = self.current(id)?;
-        self.launch(&job);
+        self.prepare(&job);
         self.tell_maker(&job);
         self.mail(&job, MailEvent::Begin);
         self.news.push_back(job);
@@ -56,7 +56,7 @@ impl Decision<'_> {
 
     pub(super) fn launch(&mut self, job: &Shared<Job>) {
         let stored = |digest: &Option<_>| digest.as_ref().and_then(|digest| self.blob(digest)).cloned();
-        if let Some(script) = stored(&job.payload.script)
+        if let Some(script) = stored(&job.payload.script).filter(|_| job.is_ready())
             && let Some(node) = job.allocation().and_then(Allocation::batch_node)
         {
             let mut environment = stored(&job.payload.environment).unwrap_or_default();
@@ -94,6 +94,7 @@ impl Decision<'_> {
         if self.job(id).and_then(|job| job.run.as_ref()).is_some_and(|run| run.suspended_at.is_some()) {
             self.change(id, Change::Resumed(end.at));
         }
+        self.await_epilogs(id);
         self.change(id, Change::Ended(Box::new(end)));
         let Some(job) = self.current(id) else { return };
         self.tell_maker(&job);
@@ -117,14 +118,14 @@ impl Decision<'_> {
                 self.stop_step(&job, step, Stop { outcome, by });
             }
         }
+        self.prolog_is_over(&job, node);
         self.change(id, Change::Cleared(node, self.now));
         self.conclude(id);
     }
 
     /// Does what follows an end, if nothing of the job is left on any node.
-    fn conclude(&mut self, id: JobId) {
-        let Some(job) = self.current(id).filter(|job| job.run.as_ref().is_none_or(|run| run.occupied.is_empty()))
-        else {
+    pub(super) fn conclude(&mut self, id: JobId) {
+        let Some(job) = self.current(id).filter(|job| job.run.as_ref().is_none_or(|run| run.is_clear())) else {
             return;
         };
         let Some(end) = &job.end else { return };

@@ -3,6 +3,7 @@
 mod components;
 mod configure;
 mod dependency;
+mod hooks;
 mod interactive;
 mod lifecycle;
 mod mail;
@@ -26,6 +27,7 @@ use drover_model::run::Instruction;
 use drover_model::{Code, IndexSet, JobId, NodeIndex, Refusal, Shared, Timestamp, Uid};
 
 pub use self::dependency::Past;
+pub use self::hooks::HookChange;
 use crate::{Change, Effect, Event, Outlook, Revisions, State};
 
 /// Reads as the [`State`], which it changes only by applying the events that it records.

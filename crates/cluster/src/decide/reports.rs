@@ -31,14 +31,16 @@ impl Decision<'_> {
             Report::Cleared(run) => {
                 match self.occupant(node, *run) {
                     Some(job) if job.end.is_none() => self.lose(&job, node, "ended the job without saying how"),
-                    Some(job) => self.clear(job.id, node),
-                    None => {}
+                    Some(job) if self.awaiting_epilog(node, *run).is_none() => self.clear(job.id, node),
+                    _ => {}
                 }
                 self.name_stuck(node, *run, None);
-                self.instruct(node, Instruction::Forget(*run));
+                if !self.start_epilog(node, *run) {
+                    self.instruct(node, Instruction::Forget(*run));
+                }
             }
             Report::Stuck(run, processes) => self.name_stuck(node, *run, processes.as_deref()),
-            Report::HookEnded { .. } => {}
+            Report::HookEnded { run, hook, failure } => self.node_hook_ended(node, *run, *hook, failure.as_ref()),
         }
     }
 
@@ -58,7 +60,7 @@ impl Decision<'_> {
         self.edit_node(index, |node| node.reason = reason);
     }
 
-    fn occupant(&self, node: NodeIndex, run: RunId) -> Option<Shared<Job>> {
+    pub(super) fn occupant(&self, node: NodeIndex, run: RunId) -> Option<Shared<Job>> {
         self.current(run.job).filter(|job| job.attempt == run.attempt && occupies(job, node))
     }
 
@@ -132,10 +134,14 @@ impl Decision<'_> {
     /// Brings a node that has just registered up to date. `remembers` says that it has lost no run that it was sent.
     pub(super) fn reconcile(&mut self, node: NodeIndex, known: &[RunId], remembers: bool) {
         let mut strays: BTreeSet<RunId> = known.iter().copied().collect();
+        strays.extend(self.node(node).iter().flat_map(|node| &node.owed_epilogs).map(|call| call.run));
         for job in self.jobs_on(node).cloned().collect::<Vec<_>>() {
             let run = job.run_id();
             let suspended = job.run.as_ref().is_some_and(|run| run.suspended_at.is_some());
-            match (occupies(&job, node) && strays.remove(&run), &job.end) {
+            // A node may have a hook to run or to report although it knows no process of the run.
+            let hooked = job.end.is_some() && job.run.as_ref().is_some_and(|run| run.awaited.is_some());
+            self.repeat_prolog(&job, node);
+            match (occupies(&job, node) && (strays.remove(&run) || hooked), &job.end) {
                 (true, Some(end)) => self.instruct(node, Instruction::Finish { run, outcome: end.outcome }),
                 (true, None) if suspended => self.instruct(node, Instruction::Suspend(run)),
                 (true, None) if job.run.as_ref().is_some_and(|run| run.suspended_for.0 > 0) => {
@@ -185,6 +191,7 @@ impl Decision<'_> {
             self.end(job.id, End { reason: Reason::NodeDown, detail, requeue, failed_node: Some(name), ..end });
         }
         if self.occupant(node, job.run_id()).is_some() {
+            self.owe_epilog(job.id, node);
             self.clear(job.id, node);
         }
     }

@@ -81,6 +81,9 @@ impl Decision<'_> {
         if run.suspended_at.is_some() {
             return Err(Code::JobSuspended.into());
         }
+        if run.controller_hook().is_some() {
+            return Err(Code::NodesBusy.because("PrologSlurmctld is still running"));
+        }
         check_size("step's name", request.name.len(), limits::LABEL_BYTES)?;
         check_size("step's description", codec::encode(request).len(), limits::SPEC_BYTES)?;
         let id = self.next_step_id(run, request, least)?;
@@ -107,6 +110,10 @@ impl Decision<'_> {
             end: None,
             parallel: Some(parallel.into()),
         };
+        self.start_prologs(
+            &job,
+            step.shares.iter().map(|share| share.node).filter(|node| run.occupied.binary_search(node).is_err()),
+        );
         self.send_tickets(&job, &step, None);
         self.change(job.id, Change::StepStarted(step.into()));
         Ok((job.id, id))

@@ -78,7 +78,7 @@ impl State {
             return Err(Code::Denied.because("only root may submit with --uid or --gid"));
         }
         self.check_payload(submission)?;
-        self.check_spec(&submission.spec, &JobSpec::default(), by)?;
+        self.check_spec(&submission.spec, submission.granted.as_deref().unwrap_or(&JobSpec::default()), by)?;
         let array = submission.array.as_ref().map(|request| self.array_part(request)).transpose()?;
         self.check_room(array.as_ref().map_or(1, |part| part.tasks.len()))?;
 

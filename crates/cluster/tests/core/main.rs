@@ -2,6 +2,7 @@
 
 mod arrays;
 mod dependencies;
+mod hooks;
 mod jobs;
 mod nodes;
 mod properties;

@@ -1,12 +1,14 @@
 //! The keys that describe the whole cluster, in the order that `scontrol show config` prints them.
 
 use drover_model::config::{Config, ControllerHost, Enforce};
+use drover_model::hook::Hook;
 use drover_model::shape::{Licenses, Memory};
 use drover_model::spec::Resource;
 use drover_model::{BadValue, Seconds, TimeLimit, limits};
 
 use super::containment::*;
 use super::feature::*;
+use super::hooks::*;
 use super::options::*;
 use super::partition::{job_defaults, per_cpu, per_node, set_job_defaults};
 use super::preemption;
@@ -49,8 +51,8 @@ pub static KEYS: &[Key<Config>] = &[
     no_effect("CertgenType", TLS),
     no_effect("CertmgrParameters", TLS),
     no_effect("CertmgrType", TLS),
-    not_yet("CliFilterParameters", FILTERS),
-    not_yet("CliFilterPlugins", FILTERS),
+    options("CliFilterParameters", CLI_PARAMETERS),
+    any_of("CliFilterPlugins", "cli_filter/", CLI_PLUGINS),
     works("ClusterName", |c, v| put(&mut c.cluster_name, value::name(&v.to_lowercase())?)).shown(|c| Some(c.cluster_name.to_string())),
     options("CommunicationParameters", COMMUNICATION),
     not_yet("CompleteWait", PLANNING).number("0", "sec"),
@@ -67,10 +69,10 @@ pub static KEYS: &[Key<Config>] = &[
     works("DisableRootJobs", |c, v| put(&mut c.jobs.disable_root_jobs, yes(v)?)).yes_no("no"),
     not_yet("EioTimeout", STEPS).number("60", ""),
     works("EnforcePartLimits", |c, v| put(&mut c.jobs.enforce_partition_limits, value::word(v, ENFORCE)?)).default("NO").shown(|c| Some(value::name_of(c.jobs.enforce_partition_limits, ENFORCE))),
-    not_yet("Epilog", HOOKS).repeated(),
+    works("Epilog", |c, v| add_program(c, Hook::Epilog, v)).repeated(),
     no_effect("EpilogMsgTime", STREAMS).number("2000", "usec"),
-    not_yet("EpilogSlurmctld", HOOKS).repeated(),
-    not_yet("EpilogTimeout", HOOKS).number("65534", ""),
+    works("EpilogSlurmctld", |c, v| add_program(c, Hook::EpilogSlurmctld, v)).repeated(),
+    works("EpilogTimeout", |c, v| put(&mut c.hooks.epilog_timeout, own_timeout(v)?)).number("65534", ""),
     not_yet("FairShareDampeningFactor", FAIR_SHARE).number("1", ""),
     not_yet("FederationParameters", FEDERATION),
     works("FirstJobId", |c, v| put(&mut c.jobs.first_id, within(v, 1..=67_108_863)?)).number("1", ""),
@@ -101,7 +103,7 @@ pub static KEYS: &[Key<Config>] = &[
     works("JobDefaults", |c, v| set_job_defaults(&mut c.scheduling.defaults, v)).shown(|c| job_defaults(&c.scheduling.defaults)),
     works("JobFileAppend", |c, v| put(&mut c.agents.append, yes(v)?)).default("0").form(BIT),
     works("JobRequeue", |c, v| put(&mut c.jobs.requeue, yes(v)?)).default("1").form(BIT),
-    not_yet("JobSubmitPlugins", FILTERS),
+    any_of("JobSubmitPlugins", "", SUBMIT_PLUGINS),
     works("KillOnBadExit", |c, v| put(&mut c.steps.kill_on_bad_exit, yes(v)?)).default("0").form(BIT),
     works("KillWait", |c, v| put(&mut c.agents.kill_wait, seconds(v)?)).number("30", "sec"),
     options("LaunchParameters", LAUNCH),
@@ -159,11 +161,11 @@ pub static KEYS: &[Key<Config>] = &[
     not_yet("PriorityWeightTRES", FAIR_SHARE),
     any_of("PrivateData", "", PRIVATE_DATA).unset("none"),
     one_of("ProctrackType", "proctrack/", PROCTRACK_TYPES).default("proctrack/linuxproc"),
-    not_yet("Prolog", HOOKS).repeated(),
-    not_yet("PrologEpilogTimeout", HOOKS).number("65534", ""),
-    not_yet("PrologSlurmctld", HOOKS).repeated(),
-    not_yet("PrologTimeout", HOOKS).number("65534", ""),
-    not_yet("PrologFlags", HOOKS),
+    works("Prolog", |c, v| add_program(c, Hook::Prolog, v)).repeated(),
+    works("PrologEpilogTimeout", |c, v| put(&mut c.hooks.timeout, own_timeout(v)?.unwrap_or(LONGEST_HOOK))).number("65534", ""),
+    works("PrologSlurmctld", |c, v| add_program(c, Hook::PrologSlurmctld, v)).repeated(),
+    works("PrologTimeout", |c, v| put(&mut c.hooks.prolog_timeout, own_timeout(v)?)).number("65534", ""),
+    any_of("PrologFlags", "", PROLOG_FLAGS),
     works("PropagatePrioProcess", |c, v| put(&mut c.agents.propagate_priority, within(v, 0..=2)?)).number("0", ""),
     works("PropagateResourceLimits", |c, v| put(&mut c.agents.propagate, Resource::parse_list(v)?)).default("ALL"),
     works("PropagateResourceLimitsExcept", propagate_all_but),

@@ -142,7 +142,7 @@ pub static SCHEDULER: Rows = &[
     not_yet("extra_constraints", "constraints on a node's Extra field"),
     not_yet("Ignore_NUMA spec_cores_first", BINDING),
     not_yet("no_backup_scheduling", FAILOVER),
-    not_yet("nohold_on_prolog_fail", HOOKS),
+    works("nohold_on_prolog_fail", |c, _| put(&mut c.hooks.requeue_unheld, true)),
     not_yet("step_retry_count step_retry_time", STEPS),
 ];
 

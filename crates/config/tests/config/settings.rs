@@ -104,7 +104,7 @@ fn the_shown_list_spells_values_as_slurm_does() {
 #[test]
 fn whatever_does_not_work_as_in_slurm_has_a_note() {
     for (text, note) in [
-        ("KillWait=5\nProlog=/x", "line 2: Prolog: not supported yet"),
+        ("KillWait=5\nBurstBufferType=x", "line 2: BurstBufferType: not supported yet"),
         ("JobCompType=jobcomp/none", "JobCompType: without effect here: it is switched off"),
         ("cachegroups=0", "CacheGroups: without effect here: Slurm has retired it"),
         ("SchedulerParameters=max_array_tasks=5,bf_window=9", "SchedulerParameters=bf_window: not supported yet"),

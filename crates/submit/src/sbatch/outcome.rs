@@ -18,11 +18,23 @@ use crate::options::Settings;
 /// A full queue is tried again after 1, 2, 3 and up to this many seconds, two minutes in all.
 const LONGEST_PAUSE: u64 = 15;
 
-pub fn submit(submission: Submission, settings: &Settings, output: &mut Output) -> Result<(), Failure> {
-    submission.hints.iter().filter(|_| !settings.quiet).for_each(program::hint);
+/// For a command that has asked for the cluster's filters.
+pub fn submit_filtered(submission: Submission, settings: &Settings, output: &mut Output) -> Result<(), Failure> {
+    submit(submission, settings, output, |_| Err(Code::Unfiltered.because("run the command again").into()))
+}
+
+/// `with_filters` takes over if the cluster has filters that the submission has not been through.
+pub fn submit(
+    submission: Submission,
+    settings: &Settings,
+    output: &mut Output,
+    with_filters: impl FnOnce(&mut Output) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    submission.hints.iter().filter(|_| !settings.quiet && submission.unfiltered).for_each(program::hint);
     let (client, cluster, reply) = send(submission, settings).map_err(with_chosen_status)?;
     let accepted = match reply {
         Reply::Accepted(accepted) => accepted,
+        Reply::Refused(_) => return with_filters(output),
         Reply::Estimate(job) => {
             program::say(format_args!(
                 "Job {} to start at {} using {} processors on nodes {} in partition {}",
@@ -37,6 +49,7 @@ pub fn submit(submission: Submission, settings: &Settings, output: &mut Output) 
         _ => return Err(Failure::unexpected_reply()),
     };
     let id = accepted.id;
+    settings.filters.submitted(id, None);
     if !settings.quiet {
         accepted.warnings.iter().for_each(program::hint);
         match (settings.parsable, cluster) {
@@ -68,6 +81,9 @@ fn send(submission: Submission, settings: &Settings) -> Result<(Client, Option<T
                     ));
                 }
                 std::thread::sleep(Duration::from_secs(pause));
+            }
+            (Err(refusal @ Refusal { code: Code::Unfiltered, .. }), _) => {
+                return Ok((client, cluster, Reply::Refused(refusal)));
             }
             (reply, _) => return Ok((client, cluster, reply.map_err(refused)?)),
         }

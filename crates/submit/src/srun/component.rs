@@ -16,6 +16,7 @@ use drover_model::{Bytes, IndexSet, Text, TimeLimit, hostlist, limits};
 
 use super::multi_prog::Programs;
 use crate::components::{self, Inherited};
+use crate::filters::{Called, Filters};
 use crate::options::{BAD_OPTION, Settings, TABLES};
 use crate::submitter;
 
@@ -42,12 +43,17 @@ pub struct Component {
     pub programs: Option<Programs>,
 }
 
-pub fn read(arguments: &[OsString], inherited: &Inherited) -> Result<Vec<Component>, Failure> {
+pub fn read(
+    arguments: &[OsString],
+    inherited: &Inherited,
+    filters: fn() -> Result<Filters, Failure>,
+) -> Result<Vec<Component>, Failure> {
     let scan = |own: &[OsString]| SRUN.scan(own.to_vec()).map_err(|failure| failure.status(BAD_OPTION));
     let scanned = arguments.split(|argument| argument == ":").map(scan).collect::<Result<Vec<_>, _>>()?;
     let (typed, operands): (Vec<_>, Vec<_>) =
         scanned.into_iter().map(|Scanned { options, operands }| (options, operands)).unzip();
     let groups_in_job = number(inherited.get("SLURM_HET_SIZE")).filter(|_| inherited.get("SLURM_JOB_ID").is_some());
+    let filters = filters()?;
     let mut components = Vec::new();
     for (place, own) in typed.iter().enumerate() {
         let mut early = Settings::default();
@@ -67,7 +73,7 @@ pub fn read(arguments: &[OsString], inherited: &Inherited) -> Result<Vec<Compone
         for group in groups {
             let around =
                 Surroundings::new(inherited, early.tasks.job.as_ref(), group.filter(|_| groups_in_job.is_some()));
-            let mut settings = around.settings(&typed, place)?;
+            let mut settings = around.settings(&typed, place, &filters, &operands[place])?;
             match (&mut settings.tasks.job, group) {
                 (Some(job), Some(_)) => job.component = group,
                 (None, Some(_)) => return Err(Failure::new("--het-group needs a job around it")),
@@ -122,7 +128,13 @@ impl<'a> Surroundings<'a> {
         }
     }
 
-    fn settings(&self, typed: &[Vec<Given<Settings>>], place: usize) -> Result<Settings, Failure> {
+    fn settings(
+        &self,
+        typed: &[Vec<Given<Settings>>],
+        place: usize,
+        filters: &Filters,
+        operands: &[OsString],
+    ) -> Result<Settings, Failure> {
         let is_typed = |long: &str| typed[place].iter().any(|option| option.long() == long);
         let mut variables = SRUN.variables(|name| self.variable(name));
         let has_variable = |long: &str| variables.iter().any(|variable| variable.long() == long);
@@ -136,10 +148,13 @@ impl<'a> Surroundings<'a> {
             "gpus" if is_typed("nodes") || is_typed("ntasks") => false,
             long => !ALTERNATIVES.iter().any(|row| row.contains(&long) && row.iter().any(|other| is_typed(other))),
         });
-        let mut settings = Settings::default();
-        // A job's variables may name rivals, as those of a task do that has more than the job gave it.
-        variables.iter().try_for_each(|variable| settings.apply_one(variable))?;
-        components::apply(&mut settings, typed, place)?;
+        let options = variables.iter().chain(&typed[place]);
+        let mut settings =
+            filters.settings(Called { command: &SRUN, options, operands, in_job: self.in_job }, |settings| {
+                // A job's variables may name rivals, as those of a task do that has more than the job gave it.
+                variables.iter().try_for_each(|variable| settings.apply_one(variable))?;
+                components::apply(settings, typed, place)
+            })?;
         components::show(&settings, variables.iter().chain(&typed[place]));
         if let Some(path) = self.inherited.get("SLURM_HOSTFILE").filter(|_| settings.shape.required_nodes.is_none()) {
             settings.shape.required_nodes = values::host_file(&path.to_string_lossy())?;
@@ -267,7 +282,11 @@ mod tests {
         let variables = variables.split(' ').filter_map(|entry| entry.split_once('='));
         let inherited = Inherited(variables.map(|(name, value)| (name.into(), value.into())).collect());
         let arguments: Vec<_> = line.split(' ').map(OsString::from).collect();
-        read(&arguments, &inherited).unwrap().iter().map(|component| component.request(&Bytes::default())).collect()
+        read(&arguments, &inherited, || Ok(Filters::default()))
+            .unwrap()
+            .iter()
+            .map(|component| component.request(&Bytes::default()))
+            .collect()
     }
 
     fn counts(line: &str) -> (Option<u32>, Option<u32>, Option<u32>) {

@@ -1,0 +1,67 @@
+//! The values of the keys that name a site's programs and submit filters.
+
+use drover_model::config::Config;
+use drover_model::hook::{CliPlugin, Hook, SubmitPlugin};
+use drover_model::{BadValue, Seconds};
+
+use super::feature::*;
+use crate::key::{Key, holds, not_yet, put, works};
+use crate::value;
+
+type Rows = &'static [Key<Config>];
+
+/// Slurm shows this number where no time-out is set.
+pub const LONGEST_HOOK: Seconds = Seconds(65534);
+
+pub static PROLOG_FLAGS: Rows = &[
+    works("Alloc", at_allocation),
+    not_yet("Contain", PAM).stored(at_allocation),
+    works("DeferBatch", |c, v| at_allocation(c, v).and(put(&mut c.hooks.defer_batch, true))),
+    works("NoHold", |c, v| at_allocation(c, v).and(put(&mut c.hooks.no_hold, true))),
+    works("ForceRequeueOnFail", |c, v| at_allocation(c, v).and(put(&mut c.hooks.force_requeue, true))),
+    not_yet("RunInJob", "prologs and epilogs inside the job's cgroup").stored(at_allocation),
+    works("Serial", |c, _| put(&mut c.hooks.serial, true)),
+    not_yet("X11", "X11 forwarding").stored(at_allocation),
+];
+
+pub static SUBMIT_PLUGINS: Rows = &[
+    works("lua job_submit/lua", |c, _| add(&mut c.hooks.submit_plugins, SubmitPlugin::Lua)),
+    works("all_partitions job_submit/all_partitions", |c, _| {
+        add(&mut c.hooks.submit_plugins, SubmitPlugin::AllPartitions)
+    }),
+    works("require_timelimit job_submit/require_timelimit", |c, _| {
+        add(&mut c.hooks.submit_plugins, SubmitPlugin::RequireTimeLimit)
+    }),
+    not_yet("defaults logging partition pbs throttle", FILTERS),
+    not_yet("job_submit/defaults job_submit/logging job_submit/partition job_submit/pbs job_submit/throttle", FILTERS),
+];
+
+pub static CLI_PLUGINS: Rows = &[
+    works("lua", |c, _| add(&mut c.hooks.cli_filters.plugins, CliPlugin::Lua)),
+    works("user_defaults", |c, _| add(&mut c.hooks.cli_filters.plugins, CliPlugin::UserDefaults)),
+    not_yet("syslog", FILTERS),
+    holds("none"),
+];
+
+pub static CLI_PARAMETERS: Rows =
+    &[works("cli_filter_lua_path", |c, v| put(&mut c.hooks.cli_filters.lua_path, value::optional(v)))];
+
+fn add<T>(plugins: &mut Vec<T>, plugin: T) -> Result<(), BadValue> {
+    plugins.push(plugin);
+    Ok(())
+}
+
+fn at_allocation(config: &mut Config, _: &str) -> Result<(), BadValue> {
+    put(&mut config.hooks.at_allocation, true)
+}
+
+pub fn add_program(config: &mut Config, hook: Hook, path: &str) -> Result<(), BadValue> {
+    config.hooks.programs.extend(value::optional(path).map(|path| (hook, path)));
+    Ok(())
+}
+
+/// `None` for the values that set none.
+pub fn own_timeout(text: &str) -> Result<Option<Seconds>, BadValue> {
+    let seconds = value::limit(text)?.map(|seconds| Seconds(seconds.into()));
+    Ok(seconds.filter(|&seconds| seconds.0 > 0 && seconds != LONGEST_HOOK))
+}
