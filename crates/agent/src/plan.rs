@@ -61,6 +61,10 @@ impl Site {
 
     fn with_own(&self, mut variables: Variables) -> Variables {
         variables.set("SLURM_CONF", &self.conf);
+        let node = &self.settings.node;
+        let (path, pattern) = node.network.as_ref().map_or((&*node.name, "node"), |it| (&it.path, &it.pattern));
+        variables.set("SLURM_TOPOLOGY_ADDR", path);
+        variables.set("SLURM_TOPOLOGY_ADDR_PATTERN", pattern);
         if self.settings.node.kind.gres.iter().any(|gres| gres.name == "gpu") {
             VISIBLE_DEVICES.into_iter().for_each(|name| variables.withhold(name));
         }

@@ -83,7 +83,7 @@ impl Variables {
         }
         variables.set("ENVIRONMENT", "BATCH");
         variables.set("HOSTNAME", node);
-        variables.add_node(node);
+        variables.set("SLURMD_NODENAME", node);
         variables.set("SLURM_NODEID", 0);
         variables.set("SLURM_GTIDS", 0);
         variables.set("SLURM_PRIO_PROCESS", job.spec.process.niceness);
@@ -97,7 +97,7 @@ impl Variables {
             .into_iter()
             .for_each(|name| variables.withhold(name));
         variables.add_share(share, if step == StepId::Interactive { "SLURM_JOB_GPUS" } else { "SLURM_STEP_GPUS" });
-        variables.add_node(node);
+        variables.set("SLURMD_NODENAME", node);
         variables
     }
 
@@ -250,12 +250,6 @@ impl Variables {
             Some(Memory::PerGpu(size)) if size.0 > 0 => self.set("SLURM_MEM_PER_GPU", size.0),
             _ => {}
         }
-    }
-
-    fn add_node(&mut self, node: &str) {
-        self.set("SLURMD_NODENAME", node);
-        self.set("SLURM_TOPOLOGY_ADDR", node);
-        self.set("SLURM_TOPOLOGY_ADDR_PATTERN", "node");
     }
 
     /// `gpus` is the variable that lists its GPUs for Slurm's sake.
