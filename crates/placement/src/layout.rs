@@ -163,9 +163,9 @@ impl Layout {
         self.kind(node).threads
     }
 
-    /// Lowers a node's row to what it has without some of its CPUs.
-    pub fn withhold(&self, node: NodeIndex, cpus: &IndexSet, room: &mut [Amount]) {
-        room[CPUS] = room[CPUS].min(self.capacity(node)[CPUS] - cpus.len() as Amount * SLICES_PER_CPU);
+    /// Lowers a node's row to what it has without so many of its CPUs.
+    pub fn withhold(&self, node: NodeIndex, cpus: u64, room: &mut [Amount]) {
+        room[CPUS] = room[CPUS].min(self.capacity(node)[CPUS] - cpus as Amount * SLICES_PER_CPU);
     }
 
     /// Lowers the GPUs of a row of the plan to those whose shards are all left.

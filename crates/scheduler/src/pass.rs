@@ -132,7 +132,7 @@ impl Bars<'_> {
     /// Lowers a node's row to what the reservations leave.
     pub fn limit(&self, layout: &Layout, node: NodeIndex, room: &mut [Amount]) {
         if !self.is_empty() {
-            layout.withhold(node, &self.cpus(layout, node), room);
+            layout.withhold(node, self.cpus(layout, node).len(), room);
         }
     }
 }

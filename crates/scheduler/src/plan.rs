@@ -6,7 +6,7 @@ use std::ops::Range;
 use drover_cluster::State;
 use drover_model::job::Job;
 use drover_model::shape::Licenses;
-use drover_model::{JobId, NodeIndex};
+use drover_model::{JobId, NodeIndex, Text};
 use drover_placement::{Amount, Layout, Portion, Request};
 use rustc_hash::FxHashMap;
 
@@ -92,6 +92,13 @@ impl Plan {
     pub fn room(&self, layout: &Layout, node: NodeIndex, span: Span, room: &mut Vec<Amount>) {
         self.timeline(node).room(span, room);
         layout.without_divided_gpus(node, room);
+    }
+
+    /// The CPUs of a node that a partition's running jobs may still hold at a time.
+    pub fn held_by(&self, state: &State, partition: &Text, node: NodeIndex, time: Time) -> u64 {
+        let running = self.agendas[node.place()].running.iter().filter(|held| held.1 > time);
+        let given = running.filter_map(|held| state.job(held.0)?.allocation()).filter(|it| it.partition == *partition);
+        given.filter_map(|given| Some(state.layout().share_on(given, node)?.cpus.len())).sum()
     }
 
     /// Whether a job that comes before a turn is booked on a node before a time.

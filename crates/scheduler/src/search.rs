@@ -75,6 +75,10 @@ impl Plan {
         let licenses: Vec<_> = request.license_options().iter().map(|set| license_row(state, set)).collect();
         let (mut start, length) = (first.start, first.end - first.start);
         let (mut room, pass) = (Vec::new(), &ticket.fit.pass);
+        let most_cpus = state
+            .partition(request.partition())
+            .and_then(|it| it.max_cpus_per_node)
+            .filter(|_| !request.oversubscribes());
         for failures in 0..if pass.is_open() { usize::MAX } else { MOST_TRIES } {
             let option;
             (start, option) =
@@ -92,6 +96,12 @@ impl Plan {
                         room == layout.capacity(node)
                     };
                     request.needs_idle(node).iter().all(|&other| read(other)).then(|| read(node))?;
+                    if let Some(most) = most_cpus
+                        && let held @ 1.. = self.held_by(state, request.partition(), node, start)
+                    {
+                        let left = u64::from(most).saturating_sub(held);
+                        layout.withhold(node, layout.all_cpus(node).len().saturating_sub(left), &mut room);
+                    }
                     request.offer(layout, node, &room)
                 })
             });

@@ -113,3 +113,10 @@ fn shards_are_not_backfilled_onto_a_planned_gpu() {
     world.submit(["gres=gpu:1 t=20", "gres=gpu:2 t=10", "gres=shard:1 t=60", "gres=shard:1 t=15"]);
     assert_eq!(world.states(), "R PD PD R");
 }
+
+#[test]
+fn a_job_at_its_partitions_share_of_a_node_leaves_the_rest_to_others() {
+    let mut world = World::new("PartitionName=half Nodes=n4 MaxCPUsPerNode=4");
+    world.submit(["p=half c=4 t=30", "p=half c=2 t=30", "w=n4 c=4 t=60"]);
+    assert_eq!((&*world.states(), world.planned(2).unwrap().0), ("R PD R", 30));
+}
