@@ -31,7 +31,8 @@ pub struct Gate {
     conf: PathBuf,
     node: Text,
     prologs: BTreeMap<RunId, Prolog>,
-    epilogs: BTreeSet<RunId>,
+    /// Those that run, each with whether its run was forgotten meanwhile.
+    epilogs: BTreeMap<RunId, bool>,
     calls: JoinSet<(RunId, Hook, Verdict)>,
 }
 
@@ -81,7 +82,9 @@ impl Gate {
         let Some(Ok((run, hook, verdict))) = self.calls.join_next().await else { return std::future::pending().await };
         let mut freed = Vec::new();
         if hook == Hook::Epilog {
-            self.epilogs.remove(&run);
+            if self.epilogs.remove(&run) == Some(true) {
+                self.forget(run);
+            }
         } else if let Some(Prolog::Running { held }) = self.prologs.remove(&run) {
             self.prologs.extend(verdict.is_err().then_some((run, Prolog::Failed)));
             freed.extend(held.into_iter().filter_map(|instruction| self.pass(instruction)));
@@ -95,7 +98,7 @@ impl Gate {
         let (run, hook) = (call.run, call.hook);
         if hook == Hook::Prolog {
             self.prologs.insert(run, Prolog::Running { held: Vec::new() });
-        } else if !self.epilogs.insert(run) {
+        } else if self.epilogs.insert(run, false).is_some() {
             return;
         }
         let name = format!("{}{}.{}", record_prefix(run), call.submitted_at.0, hook.name());
@@ -114,6 +117,11 @@ impl Gate {
 
     fn forget(&mut self, run: RunId) {
         self.prologs.remove(&run);
+        // A repeated call that found its record gone would run the epilog a second time.
+        if let Some(forgotten) = self.epilogs.get_mut(&run) {
+            *forgotten = true;
+            return;
+        }
         if self.records.is_empty() {
             return;
         }

@@ -155,7 +155,7 @@ mod tests {
     #[tokio::test]
     async fn a_failure_names_the_program_its_end_and_its_last_line() {
         assert_eq!(shell("echo fine", 60).await, Ok(()));
-        let noisy = r"yes | head -c 999999; printf 'no\033 disk\n\n' >&2; exit 3";
+        let noisy = r"yes | head -c 1000000; printf 'no\033 disk\n\n' >&2; exit 3";
         assert_eq!(shell(noisy, 60).await.unwrap_err(), "/bin/sh exited with status 3: no  disk");
         assert_eq!(shell("kill -9 $$", 60).await.unwrap_err(), "/bin/sh was killed by signal 9");
         assert!(shell("trap '' TERM; yes", 0).await.unwrap_err().starts_with("/bin/sh timed out after 0 s"));
