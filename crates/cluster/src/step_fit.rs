@@ -209,9 +209,12 @@ impl Fit<'_> {
             _ => 1,
         };
         let (mut counts, mut left) = (vec![0; rooms.len()], tasks);
+        // Every chosen node gets a task, however large a turn is.
+        let mut unserved = chosen.len() as u64;
         while left > 0 {
             for &place in &chosen {
-                let dealt = u64::from(turn.min(capacities[place] - counts[place])).min(left);
+                unserved = unserved.saturating_sub(1);
+                let dealt = u64::from(turn.min(capacities[place] - counts[place])).min(left.saturating_sub(unserved));
                 counts[place] += dealt as u32;
                 left -= dealt;
             }

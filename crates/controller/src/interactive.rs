@@ -49,7 +49,10 @@ impl Controller {
                 self.allocate(caller, submission.into(), steps, immediate).await
             }
             Call::AwaitStart { job, steps } => {
-                self.hold_until(job, by, |job| (job.is_ready() || job.end.is_some()).then_some(())).await?;
+                let components: Vec<_> = self.view().components(job).map(|job| job.id).collect();
+                for id in components {
+                    self.hold_until(id, by, |job| (!keeps_waiting(job)).then_some(())).await?;
+                }
                 let key = new_key()?;
                 self.decide(move |decision| hand_over(decision, job, &steps, key, by)).await.map(granted)
             }
@@ -99,7 +102,7 @@ impl Controller {
             controller.after_scheduling(Box::new(move |decision| {
                 let outcome = match decision.job(id) {
                     Some(job) if job.is_pending() && immediate => Err(decision.withdraw(id)),
-                    Some(job) if !job.is_ready() && job.end.is_none() => Ok(None),
+                    _ if decision.components(id).any(|job| keeps_waiting(job)) => Ok(None),
                     _ => hand_over(decision, id, &steps, key, by).map(Some),
                 };
                 Some(Box::new(move || _ = sender.send(outcome)))
@@ -111,7 +114,7 @@ impl Controller {
     }
 
     async fn start_step(&self, parts: Arc<[StepRequest]>, by: Uid) -> Result<Grant, Refusal> {
-        self.store.room().map_err(|error| Code::Storage.because(error))?;
+        self.disk.room()?;
         let key = new_key()?;
         self.decide(move |decision| {
             let started = decision.start_parts(&parts, key, by)?;
@@ -137,6 +140,10 @@ impl Controller {
             }
         }
     }
+}
+
+fn keeps_waiting(job: &Job) -> bool {
+    !job.is_ready() && job.end.is_none()
 }
 
 fn granted(grant: Grant) -> Reply {

@@ -39,9 +39,10 @@ impl Decision<'_> {
         }
         self.check_room(count.into())?;
         let component = Component { leader: leader.id, count };
+        let requeue = leader.spec.policy.requeue;
         let join = |job: &mut Job| {
             job.het = Some(Box::new(component));
-            job.spec.edit().policy.edit().requeue = Some(false);
+            job.spec.edit().policy.edit().requeue = requeue;
         };
         join(leader);
         let waits = |own: &Submission| (own.hold, own.dependency.clone(), own.spec.policy.begin);
@@ -73,10 +74,18 @@ impl Decision<'_> {
         }
     }
 
-    /// Ends the other components, unless the one that has ended is a follower that did so in the ordinary way.
+    /// A job of which a component has been forgotten cannot run again.
+    pub(super) fn is_whole(&self, job: &Job) -> bool {
+        job.het.as_ref().is_none_or(|component| self.components(job.id).count() == component.count as usize)
+    }
+
+    /// Ends the other components, unless the one that has ended is a follower that did so in the ordinary way. The
+    /// latest end says for all whether the job goes back to the queue.
     pub(super) fn end_together(&mut self, ended: &Job) {
-        let Some(end) = ended.end.as_deref() else { return };
-        if ended.is_follower() && ended.run.is_some() && end.outcome != Outcome::NodeFail {
+        let (Some(component), Some(end)) = (&ended.het, ended.end.as_deref()) else { return };
+        let goes_back = |job: &Shared<Job>| job.end.as_ref().is_some_and(|end| end.requeue.is_some());
+        let ordinary = end.outcome != Outcome::NodeFail && !self.components(ended.id).any(goes_back);
+        if ended.is_follower() && ended.run.is_some() && ordinary {
             return;
         }
         // Under a lone `srun`, each component ends with its own part of the step.
@@ -85,10 +94,32 @@ impl Decision<'_> {
             matches!(end.outcome, Outcome::Completed | Outcome::Failed)
                 && steps.any(|step| step.parallel.as_ref().is_some_and(|parallel| parallel.origin.ends_job))
         };
-        for id in ended.het.iter().flat_map(|component| component.members()) {
-            if self.job(id).is_some_and(|job| job.end.is_none() && !ends_by_itself(job)) {
-                self.end(id, End { requeue: None, ..end.clone() });
+        for id in component.members() {
+            // The end of one component can change that of this one, or requeue all.
+            let Some(end) = self.job(ended.id).and_then(|job| job.end.as_deref().cloned()) else { return };
+            let Some(job) = self.current(id) else { continue };
+            match job.end.as_deref() {
+                None if !ends_by_itself(&job) => self.end(id, end),
+                Some(own) if own.requeue.is_some() != end.requeue.is_some() => {
+                    let end = if end.requeue.is_some() { End { requeue: end.requeue, ..own.clone() } } else { end };
+                    self.change(id, Change::Ended(Box::new(end)));
+                    self.conclude(id);
+                }
+                _ => {}
             }
+        }
+    }
+
+    /// Does nothing until the nodes of every component are clear. Whatever holds one of them then holds the first.
+    pub(super) fn requeue_together(&mut self, id: JobId) {
+        let due = |job: &Shared<Job>| {
+            let end = job.end.as_deref().filter(|_| job.run.as_ref().is_none_or(|run| run.is_clear()))?;
+            Some((job.clone(), end.clone(), end.requeue?.hold.or(job.hold)))
+        };
+        let Some(all) = self.components(id).map(due).collect::<Option<Vec<_>>>() else { return };
+        let hold = all.iter().find_map(|(.., hold)| *hold);
+        for (job, end, _) in all.iter().rev() {
+            self.requeue(job, end, hold);
         }
     }
 }

@@ -87,7 +87,10 @@ impl Decision<'_> {
     /// `ending` is a node that clears the run without being told.
     pub(super) fn end_except_on(&mut self, id: JobId, end: End, ending: Option<NodeIndex>) {
         let end = match self.job(id) {
-            Some(job) => super::preempt::with_notice(job, end),
+            Some(job) => {
+                let end = super::preempt::with_notice(job, end);
+                End { requeue: end.requeue.filter(|_| self.is_whole(job)), ..end }
+            }
             None => end,
         };
         let outcome = end.outcome;
@@ -129,8 +132,8 @@ impl Decision<'_> {
             return;
         };
         let Some(end) = &job.end else { return };
-        if let Some(requeue) = end.requeue {
-            return self.requeue(&job, end, requeue.hold);
+        if end.requeue.is_some() {
+            return self.requeue_together(id);
         }
         self.mail(&job, MailEvent::End);
         let array = job.array.as_ref().map(|part| part.id).filter(|&array| array != id);
@@ -142,12 +145,12 @@ impl Decision<'_> {
         self.news.push_back(job);
     }
 
-    fn requeue(&mut self, job: &Shared<Job>, end: &End, hold: Option<Hold>) {
+    pub(super) fn requeue(&mut self, job: &Shared<Job>, end: &End, hold: Option<Hold>) {
         self.mail(job, MailEvent::Requeue);
         let node_failures = job.timeline.iter().filter(|moment| moment.what == Happening::Requeued(Outcome::NodeFail));
         let worn_out =
             end.outcome == Outcome::NodeFail && node_failures.count() as u32 >= self.config.jobs.max_batch_requeue;
-        let hold = hold.or(job.hold).or(worn_out.then_some(Hold::TooManyRequeues));
+        let hold = hold.or(worn_out.then_some(Hold::TooManyRequeues)).filter(|_| !job.is_follower());
         let keeps_failing = job.attempt >= FREE_REQUEUES && job.elapsed(self.now) < SHORT_RUN && hold.is_none();
         let back_off =
             keeps_failing.then(|| Seconds(2u64.saturating_pow(job.attempt - FREE_REQUEUES).min(LONGEST_BACK_OFF)));

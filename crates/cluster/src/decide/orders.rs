@@ -68,7 +68,7 @@ impl Decision<'_> {
         }
         if let Some(component) = job.het.as_ref().filter(|_| job.is_follower() && job.is_pending()) {
             match action {
-                JobAction::Hold { .. } | JobAction::Release => {
+                JobAction::Hold { .. } | JobAction::Release | JobAction::Requeue { .. } => {
                     job = self.current(component.leader).ok_or(Code::UnknownJob)?
                 }
                 JobAction::Cancel => {
@@ -160,6 +160,9 @@ impl Decision<'_> {
         }
         if !may_requeue(job) {
             return Err(Code::Disabled.because(format!("job {} has Requeue=0", job.label())));
+        }
+        if !self.is_whole(job) {
+            return Err(Code::Disabled.because(format!("a component of job {} has left the queue", job.label())));
         }
         if job.is_pending() {
             return if hold.is_some() { self.hold(job, true, by) } else { Err(Code::JobPending.into()) };

@@ -44,8 +44,9 @@ impl Decision<'_> {
         }
         let (mut least, mut idle) = (0, true);
         for part in parts {
-            let run = self.running_job(&part.job, by)?.run.as_deref().ok_or(Code::JobPending)?;
-            (least, idle) = (least.max(next_number(run)), idle && run.underway.is_empty());
+            let job = self.running_job(&part.job, by)?;
+            let run = job.run.as_deref().ok_or(Code::JobPending)?;
+            (least, idle) = (least.max(next_number(run)), idle && run.underway.is_empty() && job.is_ready());
         }
         let start_all = |decision: &mut Decision| -> Result<Vec<_>, Refusal> {
             parts.iter().map(|part| decision.start_part(part, key, by, least)).collect()
@@ -83,6 +84,9 @@ impl Decision<'_> {
         }
         if run.controller_hook().is_some() {
             return Err(Code::NodesBusy.because("PrologSlurmctld is still running"));
+        }
+        if !job.is_ready() {
+            return Err(Code::NodesBusy.because("the job's prolog is still running"));
         }
         check_size("step's name", request.name.len(), limits::LABEL_BYTES)?;
         check_size("step's description", codec::encode(request).len(), limits::SPEC_BYTES)?;

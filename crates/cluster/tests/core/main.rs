@@ -1,6 +1,7 @@
 //! Scenarios and properties of the pure core.
 
 mod arrays;
+mod components;
 mod dependencies;
 mod hooks;
 mod jobs;

@@ -68,6 +68,8 @@ fn tasks_are_dealt_by_the_distribution() {
     assert_eq!(dealt(5, None, None), [3, 2]);
     assert_eq!(dealt(6, Some(Dealing::Plane(2)), None), [4, 2]);
     assert_eq!(dealt(5, None, Some(true)), [4, 1]);
+    assert_eq!(dealt(3, None, Some(true)), [2, 1]);
+    assert_eq!(dealt(3, Some(Dealing::Plane(4)), None), [2, 1]);
     assert_eq!(dealt(1, None, None), [1]);
 }
 
