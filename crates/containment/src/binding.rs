@@ -33,6 +33,9 @@ pub struct Room {
     /// `None` gives every task the whole room, whatever was asked.
     #[n(2)]
     pub defaults: Option<DefaultBinding>,
+    /// The number of each of the step's GPUs, and the CPUs that are near it.
+    #[n(3)]
+    pub gpus: Vec<(u32, IndexSet)>,
 }
 
 /// The outcome for the tasks of one node.
@@ -76,6 +79,12 @@ impl Room {
             spelling::of_memory(target, asked.memory.prefer).publish(asked.memory.verbose, node, ranks, &mut bound);
         }
         Ok(bound)
+    }
+
+    /// `None` if no GPU is near any of these CPUs.
+    pub fn gpus_near(&self, cpus: &IndexSet) -> Option<IndexSet> {
+        let near = self.gpus.iter().filter(|(_, near)| !near.intersection(cpus).is_empty());
+        Some(near.map(|(number, _)| *number).collect()).filter(|near: &IndexSet| !near.is_empty())
     }
 
     fn cpus(

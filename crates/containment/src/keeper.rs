@@ -45,6 +45,8 @@ struct Guarded {
     files: Vec<DeviceNumber>,
     /// What a GPU's runtime must be told in place of a number.
     identity: Option<Text>,
+    /// The machine's CPUs that are near it.
+    near: IndexSet,
 }
 
 impl Keeper {
@@ -57,13 +59,14 @@ impl Keeper {
         devices: &[Device],
         home: &str,
     ) -> Keeper {
+        let slots = topology.slots(line);
         let mut keeper = Keeper {
             settings: settings.clone(),
             file,
             memory: line.memory,
-            slots: topology.slots(line),
+            devices: guarded(devices, line, &slots),
+            slots,
             domains: topology.domains().to_vec(),
-            devices: guarded(devices),
             cgroups: Cgroups::default(),
             has: Containment::default(),
         };
@@ -138,7 +141,13 @@ impl Keeper {
         });
         let room = (self.settings.bind || self.has.cores == Means::Affinity).then(|| {
             let defaults = self.settings.bind.then(|| self.settings.default_binding.clone());
-            Box::new(Room { slots: self.slots_of(share).cloned().collect(), domains: self.domains.clone(), defaults })
+            let gpus = self.gpus_in(share).map(|gpu| (gpu.number, gpu.near.clone())).collect();
+            Box::new(Room {
+                slots: self.slots_of(share).cloned().collect(),
+                domains: self.domains.clone(),
+                defaults,
+                gpus,
+            })
         });
         Confinement {
             cgroup,
@@ -146,7 +155,7 @@ impl Keeper {
             sampling: self.sampling(grant),
             oom_kills_step: self.settings.oom_kills_step,
             gpu_names: self.gpu_names(share),
-            has_gpus: self.devices.iter().any(|device| device.name == "gpu" && device.is_in(share)),
+            has_gpus: self.gpus_in(share).next().is_some(),
             unkillable_after: self.settings.unkillable_after,
         }
     }
@@ -196,9 +205,13 @@ impl Keeper {
         files.filter(|file| !held.iter().any(|device| device.files.contains(file))).copied().collect()
     }
 
+    fn gpus_in(&self, share: &Share) -> impl Iterator<Item = &Guarded> {
+        self.devices.iter().filter(|device| device.name == "gpu" && device.is_in(share))
+    }
+
     /// A runtime numbers only the GPUs that it can open.
     fn gpu_names(&self, share: &Share) -> Vec<(u32, Text)> {
-        let held = self.devices.iter().filter(|device| device.name == "gpu" && device.is_in(share));
+        let held = self.gpus_in(share);
         let hidden = self.has.devices != Means::None;
         let name = |place: usize, gpu: &Guarded| {
             gpu.identity
@@ -221,12 +234,15 @@ fn is_part_of_gpu(name: &str) -> bool {
     matches!(name, "shard" | "mps")
 }
 
-fn guarded(devices: &[Device]) -> Vec<Guarded> {
+fn guarded(devices: &[Device], line: &Hardware, slots: &[Slot]) -> Vec<Guarded> {
+    let per_core = (line.cpus / (line.sockets * line.cores_per_socket).max(1)).max(1);
     let mut guarded: Vec<Guarded> = Vec::new();
     for device in devices.iter().filter(|device| device.file.is_some() && !is_part_of_gpu(&device.name)) {
         let number = guarded.iter().filter(|earlier| earlier.name == device.name).count() as u32;
         let files = device.files().filter_map(|file| device_number(file)).collect();
-        guarded.push(Guarded { name: device.name.clone(), number, files, identity: device.identity.clone() });
+        let is_near = |&(cpu, _): &(u32, _)| device.cores.is_empty() || device.cores.contains(cpu / per_core);
+        let near = binding::union((0..).zip(slots).filter(is_near).map(|(_, slot)| slot));
+        guarded.push(Guarded { name: device.name.clone(), number, files, identity: device.identity.clone(), near });
     }
     guarded
 }

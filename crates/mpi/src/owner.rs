@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::{SocketAddr, SocketAddrV4, TcpStream};
 
 use nix::libc;
 use nix::sys::socket::{AddressFamily, SockFlag, SockProtocol, SockType, socket};
@@ -22,6 +22,18 @@ pub fn of_peer(stream: &TcpStream) -> io::Result<Option<Uid>> {
     let (Ok(SocketAddr::V4(theirs)), Ok(SocketAddr::V4(ours))) = (stream.peer_addr(), stream.local_addr()) else {
         return Ok(None);
     };
+    match of_socket(theirs, ours)? {
+        Some((ESTABLISHED, owner)) => Ok(Some(owner)),
+        // This end, or else its listener, is always there to be found.
+        None if of_socket(ours, theirs)?.is_none() => Err(io::Error::other(
+            "the kernel does not say whose a connection is; load its tcp_diag module (CONFIG_INET_TCP_DIAG)",
+        )),
+        _ => Ok(None),
+    }
+}
+
+/// The state and the owner of the socket at `local`.
+fn of_socket(local: SocketAddrV4, remote: SocketAddrV4) -> io::Result<Option<(u8, Uid)>> {
     let (no_interface, no_cookie, all_states) = ([0; 4], [0xff; 8], [0xff; 4]);
     let question: [&[u8]; _] = [
         &QUESTION_BYTES.to_ne_bytes(),
@@ -30,11 +42,11 @@ pub fn of_peer(stream: &TcpStream) -> io::Result<Option<Uid>> {
         &[0; 8],
         &[libc::AF_INET as u8, libc::IPPROTO_TCP as u8, 0, 0],
         &all_states,
-        &theirs.port().to_be_bytes(),
-        &ours.port().to_be_bytes(),
-        &theirs.ip().octets(),
+        &local.port().to_be_bytes(),
+        &remote.port().to_be_bytes(),
+        &local.ip().octets(),
         &[0; 12],
-        &ours.ip().octets(),
+        &remote.ip().octets(),
         &[0; 12],
         &no_interface,
         &no_cookie,
@@ -45,7 +57,7 @@ pub fn of_peer(stream: &TcpStream) -> io::Result<Option<Uid>> {
     let mut answer = [0; UID + 4];
     let found = kernel.read(&mut answer)? == answer.len() && answer[KIND..].starts_with(question[1]);
     let [.., a, b, c, d] = answer;
-    Ok((found && answer[STATE] == ESTABLISHED).then(|| Uid::from_raw(u32::from_ne_bytes([a, b, c, d]))))
+    Ok(found.then(|| (answer[STATE], Uid::from_raw(u32::from_ne_bytes([a, b, c, d])))))
 }
 
 #[cfg(test)]
@@ -62,5 +74,8 @@ mod tests {
         assert_eq!(of_peer(&accepted).unwrap(), Some(Uid::effective()));
         client.shutdown(std::net::Shutdown::Both).unwrap();
         assert_eq!(of_peer(&accepted).unwrap(), None);
+        drop((client, accepted));
+        let (Ok(SocketAddr::V4(door)), Ok(gone)) = (listener.local_addr(), "127.0.0.1:1".parse()) else { panic!() };
+        assert!(of_socket(door, gone).unwrap().is_some(), "the listener answers for a connection that is gone");
     }
 }

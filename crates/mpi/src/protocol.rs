@@ -62,21 +62,28 @@ pub enum FromServer {
 /// Why the whole step must end.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Abort {
-    /// What `srun` exits with.
     #[n(0)]
-    pub status: u8,
+    pub exit: Exit,
     #[n(1)]
     pub cause: String,
 }
 
 impl Abort {
     pub fn failure(cause: String) -> Abort {
-        Abort { status: 1, cause }
+        Abort { exit: Exit { code: 1, signal: 0 }, cause }
+    }
+
+    /// What `srun` exits with.
+    pub fn status(&self) -> u8 {
+        if self.exit.signal == 0 { self.exit.code } else { self.exit.signal | 128 }
     }
 
     /// A code whose low byte alone is zero must not read as a success.
     pub(crate) fn called_by(rank: u32, code: i32) -> Abort {
         let status = if code as u8 == 0 { u8::from(code != 0) } else { code as u8 };
-        Abort { status, cause: format!("task {rank} called MPI_Abort with code {code}") }
+        Abort {
+            exit: Exit { code: status, signal: 0 },
+            cause: format!("task {rank} called MPI_Abort with code {code}"),
+        }
     }
 }

@@ -55,16 +55,16 @@ impl Roll {
         let latest = self.ranks.values().map(|known| known.programs).max().unwrap_or(0);
         for (rank, known) in &self.ranks {
             let Some(exit) = known.exit.filter(|_| !self.alone) else { continue };
-            let (status, how) = match exit.signal {
-                0 => (exit.code.max(1), format!("exited with code {}", exit.code)),
-                signal => (signal | 128, format!("was killed by signal {signal}")),
+            let (exit, how) = match exit.signal {
+                0 => (Exit { code: exit.code.max(1), signal: 0 }, format!("exited with code {}", exit.code)),
+                signal => (exit, format!("was killed by signal {signal}")),
             };
             if known.inside {
-                return Err(Abort { status, cause: format!("task {rank} {how} before MPI_Finalize") });
+                return Err(Abort { exit, cause: format!("task {rank} {how} before MPI_Finalize") });
             }
             if known.programs < latest {
                 let cause = format!("task {rank} {how} before MPI_Init, in which others wait for it; {APART}");
-                return Err(Abort { status, cause });
+                return Err(Abort { exit, cause });
             }
         }
         Ok(())
@@ -103,7 +103,7 @@ mod tests {
         for (exit, status) in [(FINE, 1), (Exit { code: 5, signal: 0 }, 5), (Exit { code: 0, signal: 11 }, 139)] {
             let mut roll = roll(&[0, 1]);
             roll.joined(0).unwrap();
-            assert_eq!(roll.ended(0, exit).unwrap_err().status, status);
+            assert_eq!(roll.ended(0, exit).unwrap_err().status(), status);
         }
     }
 

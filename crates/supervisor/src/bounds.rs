@@ -6,6 +6,7 @@ use drover_containment::binding::{Seat, mask_words};
 use drover_containment::{Confinement, Enclosure};
 use drover_model::Bytes;
 use drover_model::binding::Binding;
+use drover_model::environment::{VISIBLE_DEVICES, name_of};
 use drover_model::job::variables;
 
 use crate::protocol::Plan;
@@ -45,16 +46,22 @@ pub fn seat(
 ) -> Result<(), String> {
     let renamed = |entry: &[u8]| confinement.rename_gpus(entry).map(String::into_bytes);
     let mut changes = Vec::new();
+    if let Some(room) = &confinement.room {
+        let bound = room.bind(asked, &plan.node, &Vec::from_iter(tasks.iter().map(|task| task.rank)))?;
+        for (task, seat) in tasks.iter_mut().zip(bound.tasks) {
+            if let Some(near) = room.gpus_near(&seat.cpus).filter(|_| task.wants_near_gpus) {
+                task.variables.retain(|entry| VISIBLE_DEVICES.iter().all(|name| name.as_bytes() != name_of(entry)));
+                task.variables.extend(VISIBLE_DEVICES.map(|name| task::variable(name, task::listed(&near))));
+            }
+            task.seat = Some(seat);
+        }
+        changes.extend(bound.variables.into_iter().map(String::into_bytes));
+    }
     if !confinement.gpu_names.is_empty() {
         changes.extend(variables(&plan.environment).filter_map(renamed));
         for entry in tasks.iter_mut().flat_map(|task| &mut task.variables) {
             *entry = renamed(entry).map_or_else(|| entry.clone(), Bytes::from);
         }
-    }
-    if let Some(room) = &confinement.room {
-        let bound = room.bind(asked, &plan.node, &Vec::from_iter(tasks.iter().map(|task| task.rank)))?;
-        tasks.iter_mut().zip(bound.tasks).for_each(|(task, seat)| task.seat = Some(seat));
-        changes.extend(bound.variables.into_iter().map(String::into_bytes));
     }
     if !changes.is_empty() {
         plan.environment = task::stored(task::overlay(variables(&plan.environment), changes.iter().map(Vec::as_slice)));

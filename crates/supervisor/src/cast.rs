@@ -7,6 +7,7 @@ use drover_model::job::variables;
 use drover_model::parallel::Ticket;
 use drover_model::pattern::{self, Host};
 use drover_model::{Bytes, StepId};
+use drover_tree::gpu_binding::GpuBinding;
 use drover_tree::launch::{self, Launch, Node, Part, Route, Work};
 
 use crate::chore::Chore;
@@ -34,6 +35,7 @@ impl<'a> Cast<'a> {
         if matches!(ticket.step, StepId::Transfer(_)) && !matches!(part.work, Work::Receive(_)) {
             return Err("the pass is only for sending a file".into());
         }
+        part.check_sizes()?;
         Ok(Cast { launch, place, node, part, ticket })
     }
 
@@ -90,6 +92,7 @@ impl<'a> Cast<'a> {
         if let Some(binding) = options.gpu_binding.as_ref().filter(|_| !devices.is_empty()) {
             let own = task::listed(&binding.devices(&devices, place));
             task.variables.extend(VISIBLE_DEVICES.map(|name| variable(name, &own)));
+            task.wants_near_gpus = *binding == GpuBinding::Closest;
         }
         Ok(task)
     }
@@ -102,12 +105,12 @@ impl<'a> Cast<'a> {
             Route::Rank(_) | Route::Nowhere => Ok(Lead::Nowhere),
             Route::File(name) => Ok(Lead::File(self.path(plan, name, rank))),
         };
-        let input = lead(input, &Streams::input_pipe)?;
+        let input = lead(input, &|streams| streams.input_pipe(plan.user.uid))?;
         let output = lead(output, &|streams| match unbuffered {
             true => streams.output_terminal(rank, plan.user.uid),
-            false => streams.output_pipe(rank, false, true),
+            false => streams.output_pipe(rank, false, true, plan.user.uid),
         })?;
-        let error = lead(error, &|streams| streams.output_pipe(rank, true, !unbuffered))?;
+        let error = lead(error, &|streams| streams.output_pipe(rank, true, !unbuffered, plan.user.uid))?;
         Ok([input, self.labelled(output, rank), self.labelled(error, rank)])
     }
 

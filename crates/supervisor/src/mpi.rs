@@ -9,7 +9,7 @@ use drover_model::Digest;
 use drover_model::environment::name_of;
 use drover_model::job::variables;
 use drover_model::step::Exit;
-use drover_mpi::protocol::{FromServer, Layout, ToServer};
+use drover_mpi::protocol::{Abort, FromServer, Layout, ToServer};
 use drover_mpi::{Channel, Door};
 use drover_tree::Branch;
 use drover_tree::launch::{Launch, Node};
@@ -96,7 +96,7 @@ impl Mpi {
         if let Err(error) = &outcome
             && self.running > 0
         {
-            self.abort(step, branch, 1, &format!("the MPI server failed: {error}"));
+            self.abort(step, branch, Abort::failure(format!("the MPI server failed: {error}")));
         }
         // After a fault, some tasks may never have started, and the server would wait for their end.
         outcome.is_ok() && !(step.has_ended() && self.running > 0)
@@ -116,15 +116,16 @@ impl Mpi {
                 }
                 FromServer::Gather(part) => branch.contribute(part.to_vec()),
                 FromServer::Send { node, message } => branch.post(node, message),
-                FromServer::Abort(abort) => self.abort(step, branch, abort.status, &abort.cause),
+                FromServer::Abort(abort) => self.abort(step, branch, abort),
             }
         }
         Ok(())
     }
 
-    fn abort(&mut self, step: &Step, branch: &mut Branch, status: u8, cause: &str) {
+    fn abort(&mut self, step: &mut Step, branch: &mut Branch, abort: Abort) {
         if !step.is_finishing() && !mem::replace(&mut self.killed, true) {
-            branch.abort(status, format!("{}: {cause}", step.plan().node).into());
+            step.abort_with(abort.exit);
+            branch.abort(abort.status(), format!("{}: {}", step.plan().node, abort.cause).into());
         }
     }
 

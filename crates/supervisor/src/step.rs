@@ -24,7 +24,7 @@ use crate::spawn::{Child, Stage};
 use crate::stuck::Patience;
 use crate::system::{self, Reaped};
 use crate::task::{Lead, Task};
-use crate::{family, last_line};
+use crate::{family, last_line, streams};
 
 /// How long what the tasks leave behind may go on, so that a `tee` can write its last lines.
 const GRACE: Duration = Duration::from_millis(200);
@@ -148,6 +148,11 @@ impl Step {
 
     pub fn explain(&mut self, sentence: Text) {
         self.explanation = Some(sentence);
+    }
+
+    /// The step ends with this status, and not with the signal that kills its other tasks.
+    pub fn abort_with(&mut self, exit: Exit) {
+        self.exit = self.exit.max(exit);
     }
 
     pub fn has_ended(&self) -> bool {
@@ -348,7 +353,7 @@ impl Step {
                     *lead = Lead::Descriptor(OwnedFd::from(writer));
                     continue;
                 }
-                let (reader, writer) = io::pipe()?;
+                let (reader, writer) = streams::pipe_of(self.plan.user.uid)?;
                 let file = Stream::output(path, self.appends(path));
                 let streams = [Stream::Descriptor(reader.as_raw_fd()), file, Stream::Inherited];
                 let chore = Some(Chore::Label(mem::take(label)));

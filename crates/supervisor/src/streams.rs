@@ -53,14 +53,14 @@ struct Inlet {
 
 /// Each of the methods that make a stream returns the task's end of it.
 impl Streams {
-    pub fn input_pipe(&mut self) -> io::Result<OwnedFd> {
-        let (theirs, ours) = io::pipe()?;
+    pub fn input_pipe(&mut self, owner: Uid) -> io::Result<OwnedFd> {
+        let (theirs, ours) = pipe_of(owner)?;
         self.inlets.push(Inlet { file: unblocked(ours.into())?, is_terminal: false, written: 0 });
         Ok(theirs.into())
     }
 
-    pub fn output_pipe(&mut self, rank: u32, is_error: bool, by_line: bool) -> io::Result<OwnedFd> {
-        let (ours, theirs) = io::pipe()?;
+    pub fn output_pipe(&mut self, rank: u32, is_error: bool, by_line: bool, owner: Uid) -> io::Result<OwnedFd> {
+        let (ours, theirs) = pipe_of(owner)?;
         let (file, partial) = (unblocked(ours.into())?, by_line.then(Vec::new));
         self.outlets.push_back(Outlet { rank, is_error, file, partial });
         Ok(theirs.into())
@@ -186,6 +186,13 @@ impl Outlet {
         }
         !fresh.is_empty()
     }
+}
+
+/// Only a pipe's owner can open it again by a name such as `/dev/stderr`.
+pub fn pipe_of(owner: Uid) -> io::Result<(io::PipeReader, io::PipeWriter)> {
+    let (reader, writer) = io::pipe()?;
+    fchown(&reader, Some(owner.0), None)?;
+    Ok((reader, writer))
 }
 
 fn unblocked(descriptor: OwnedFd) -> io::Result<File> {

@@ -24,6 +24,8 @@ pub struct Task {
     /// Done in place of running a program.
     pub chore: Option<Chore>,
     pub seat: Option<Seat>,
+    /// It sees only the GPUs that are near its seat.
+    pub wants_near_gpus: bool,
 }
 
 /// Where one of a task's standard streams leads.
@@ -40,7 +42,17 @@ impl Task {
     /// `place` counts the step's tasks on this node.
     pub fn new(rank: u32, place: usize, words: Vec<Bytes>, streams: [Lead; 3]) -> Task {
         let variables = vec![variable("SLURM_PROCID", rank), variable("SLURM_LOCALID", place)];
-        Task { rank, words, variables, streams, has_terminal: false, inherited: Vec::new(), chore: None, seat: None }
+        Task {
+            rank,
+            words,
+            variables,
+            streams,
+            has_terminal: false,
+            inherited: Vec::new(),
+            chore: None,
+            seat: None,
+            wants_near_gpus: false,
+        }
     }
 
     /// Its process has copies of its own.

@@ -316,6 +316,12 @@ impl Branch {
             Down::Credit(more) => listener.credit = listener.credit.map(|credit| credit.saturating_add(more.into())),
             Down::Input(bytes) => self.take_input(place, bytes)?,
             Down::InputEnd if !listener.is_parent => {}
+            Down::Post(_) | Down::Gathered(_) if self.node == 0 || !listener.is_parent => {
+                return Err(io::Error::other("it sent what only a node may send"));
+            }
+            Down::Gathered(piece) if self.gathered.len() + piece.bytes.len() > gather::ROUND_BYTES => {
+                return Err(io::Error::other(format!("the tasks share over {} bytes", gather::ROUND_BYTES)));
+            }
             Down::Post(Post { to, bytes }) => self.post(to, bytes),
             Down::Tunnel(parcel) if parcel.connection.0 == self.node => self.parcels.push(parcel),
             Down::Tunnel(parcel) => {

@@ -16,6 +16,9 @@ pub enum GpuBinding {
     /// `map_gpu` and `mask_gpu`: one entry for each task in turn, round and round.
     #[n(2)]
     Listed(#[n(0)] Vec<IndexSet>),
+    /// Those near the task's CPUs, which are known only once it is bound.
+    #[n(3)]
+    Closest,
 }
 
 impl GpuBinding {
@@ -24,6 +27,7 @@ impl GpuBinding {
         let held: Vec<_> = held.iter().collect();
         let nth = |number: usize| held.get(number.checked_rem(held.len())?).copied();
         match self {
+            GpuBinding::Closest => held.iter().copied().collect(),
             GpuBinding::PerTask(count) => {
                 let count = held.len().min(*count as usize);
                 (0..count).filter_map(|offset| nth(place * count + offset)).collect()

@@ -3,7 +3,7 @@
 use drover_model::binding::Binding;
 use drover_model::mpi::Mpi;
 use drover_model::spec::Process;
-use drover_model::{Bytes, IndexSet, Text};
+use drover_model::{Bytes, IndexSet, Text, limits};
 use minicbor::{Decode, Encode};
 
 use crate::gpu_binding::GpuBinding;
@@ -174,6 +174,28 @@ pub struct X11 {
     pub nodes: IndexSet,
     #[n(1)]
     pub cookie: Bytes,
+}
+
+impl Part {
+    /// A node's supervisor keeps a copy of these for each task, outside the job's limits.
+    pub fn check_sizes(&self) -> Result<(), String> {
+        let length = |words: &[Bytes]| words.iter().map(|word| word.len() + 1).sum::<usize>();
+        let command = match &self.work {
+            Work::Command(words) => length(words),
+            Work::Commands(commands) => commands.iter().map(|command| length(&command.words)).max().unwrap_or(0),
+            Work::Receive(file) => file.path.len(),
+        };
+        let cookie = self.options.x11.as_ref().map_or(0, |x11| x11.cookie.len());
+        let sizes = [
+            ("environment", self.environment.len(), limits::ENVIRONMENT_BYTES),
+            ("command line", command, limits::SPEC_BYTES),
+            ("X11 cookie", cookie, limits::LABEL_BYTES),
+        ];
+        match sizes.into_iter().find(|(_, size, most)| size > most) {
+            Some((what, size, most)) => Err(format!("the step's {what} has {size} bytes, over the limit of {most}")),
+            None => Ok(()),
+        }
+    }
 }
 
 impl Launch {

@@ -11,7 +11,7 @@ use crate::topology::tests::machine;
 fn bind(asked: &Binding, tasks: u32) -> Result<Bound, String> {
     let machine = machine();
     let (slots, domains) = (machine.slots(&machine.hardware()), machine.domains().to_vec());
-    let room = Room { slots, domains, defaults: Some(DefaultBinding::default()) };
+    let room = Room { slots, domains, defaults: Some(DefaultBinding::default()), gpus: Vec::new() };
     room.bind(Some(asked), "n1", &Vec::from_iter(0..tasks))
 }
 

@@ -58,3 +58,18 @@ fn a_shard_opens_its_gpu_which_is_then_the_first() {
     assert_eq!(Vec::from_iter(keeper.denied(&share()).iter().map(|device| device.minor)), [3, 7]);
     assert_eq!(confine(&keeper, false).rename_gpus(b"CUDA_VISIBLE_DEVICES=1").unwrap(), "CUDA_VISIBLE_DEVICES=0");
 }
+
+#[test]
+fn a_gpu_is_near_the_cpus_of_its_cores() {
+    let gpu = |cores| Device { name: "gpu".into(), file: Some("/dev/null".into()), cores, ..Device::default() };
+    let devices = [gpu((0..=2).into()), gpu((3..=4).into())];
+    let (settings, file) = (ContainmentSettings { bind: true, ..Default::default() }, Settings::standard());
+    let file = Settings { version: Version::Disabled, ..file };
+    let keeper = Keeper::new(&settings, file, &machine().hardware(), &machine(), &devices, "test");
+    let gres = vec![GresShare { name: "gpu".into(), kind: None, count: 2, devices: (0..=1).into() }];
+    let (run, share) = (RunId { job: JobId(1), attempt: 0 }, &Share { gres, ..share() });
+    let grant = Grant { run, step: StepId::Batch, job_share: share, step_share: share, named_memory: false };
+    let room = keeper.confine(&grant).room.unwrap();
+    let near = |cpus| room.gpus_near(&IndexSet::parse(cpus).unwrap()).map(|gpus| gpus.to_string());
+    assert_eq!(["6", "9", "2-3", "5"].map(near), [Some("0".into()), Some("1".into()), Some("0-1".into()), None]);
+}

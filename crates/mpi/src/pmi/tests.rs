@@ -92,7 +92,7 @@ fn an_abort_keeps_its_code() {
         ("msg=out of memory;", 1),
     ] {
         let effects = node.two(1, &format!("cmd=abort;isworld=TRUE;{fields}"));
-        assert!(matches!(&effects[..], [Effect::Aborted(abort)] if abort.status == status), "{fields}: {effects:?}");
+        assert!(matches!(&effects[..], [Effect::Aborted(abort)] if abort.status() == status), "{fields}: {effects:?}");
     }
 }
 

@@ -1,6 +1,5 @@
 //! Reads `--gpu-bind` and `--tres-bind`, which reach a step as `SLURM_TRES_BIND`.
 
-use drover_commands::program;
 use drover_commands::values::count;
 use drover_model::{BadValue, IndexSet};
 use drover_tree::gpu_binding::GpuBinding;
@@ -19,7 +18,7 @@ pub fn binding(settings: &Settings) -> Result<Option<GpuBinding>, BadValue> {
 }
 
 fn parse(kind: &str) -> Result<Option<GpuBinding>, BadValue> {
-    let bad = || BadValue::new(kind, "bind GPUs by none, per_task:N, single:N, map_gpu:LIST or mask_gpu:LIST");
+    let bad = || BadValue::new(kind, "bind GPUs by none, closest, per_task:N, single:N, map_gpu:LIST or mask_gpu:LIST");
     let hexadecimal = |text: &str| u64::from_str_radix(text.trim_start_matches("0x"), 16).map_err(|_| bad());
     let one = |text: &str| {
         let number = if text.starts_with("0x") { hexadecimal(text)?.try_into().ok() } else { text.parse::<u32>().ok() };
@@ -28,14 +27,11 @@ fn parse(kind: &str) -> Result<Option<GpuBinding>, BadValue> {
     let mask = |text: &str| hexadecimal(text).map(|mask| (0..u64::BITS).filter(|bit| mask >> bit & 1 == 1).collect());
     Ok(match kind.split_once(':').unwrap_or((kind, "")) {
         ("" | "none", _) => None,
-        ("closest", _) => {
-            program::hint("--gpu-bind=closest has no effect here: each task sees all of the step's GPUs");
-            None
-        }
+        ("closest", "") => Some(GpuBinding::Closest),
         ("per_task", number) => Some(GpuBinding::PerTask(count(number)?)),
         ("single", number) => Some(GpuBinding::Single(count(number)?)),
-        ("map_gpu", list) => Some(listed(list, one)?),
-        ("mask_gpu", list) => Some(listed(list, mask)?),
+        ("map" | "map_gpu", list) => Some(listed(list, one)?),
+        ("mask" | "mask_gpu", list) => Some(listed(list, mask)?),
         _ => return Err(bad()),
     })
 }
@@ -57,6 +53,7 @@ mod tests {
     fn maps_and_masks_repeat() {
         assert_eq!(parse("map_gpu:1*2,0x0"), Ok(Some(GpuBinding::Listed(vec![1.into(), 1.into(), 0.into()]))));
         assert_eq!(parse("mask_gpu:0x6"), Ok(Some(GpuBinding::Listed(vec![(1..=2).into()]))));
+        assert_eq!(parse("map:1,0"), parse("map_gpu:1,0"));
         assert!(parse("map_gpu:").is_err());
     }
 }

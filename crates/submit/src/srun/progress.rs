@@ -11,10 +11,13 @@ const OUT_OF_MEMORY: u8 = 253;
 
 /// As `strsignal` words them in English, from signal 1 on.
 #[rustfmt::skip]
-const SIGNAL_WORDS: [&str; 15] = [
+const SIGNAL_WORDS: [&str; 31] = [
     "Hangup", "Interrupt", "Quit", "Illegal instruction", "Trace/breakpoint trap", "Aborted", "Bus error",
     "Floating point exception", "Killed", "User defined signal 1", "Segmentation fault", "User defined signal 2",
-    "Broken pipe", "Alarm clock", "Terminated",
+    "Broken pipe", "Alarm clock", "Terminated", "Stack fault", "Child exited", "Continued", "Stopped (signal)", "Stopped",
+    "Stopped (tty input)", "Stopped (tty output)", "Urgent I/O condition", "CPU time limit exceeded",
+    "File size limit exceeded", "Virtual timer expired", "Profiling timer expired", "Window changed", "I/O possible",
+    "Power failure", "Bad system call",
 ];
 
 #[derive(Default)]

@@ -8,7 +8,7 @@ use crate::message::Piece;
 use crate::{Down, Up};
 
 const PIECE_BYTES: usize = 1 << 20;
-const ROUND_BYTES: usize = 1 << 30;
+pub const ROUND_BYTES: usize = 1 << 30;
 
 /// What one node, or one child with those beneath it, has given to the rounds that are open.
 #[derive(Default)]
