@@ -60,7 +60,7 @@ impl State {
         self.config = config.clone();
         self.config_version += 1;
         self.forget_layout();
-        let timer = |node: &Shared<Node>| Some((due::of_node(node, config.controller.node_timeout)?, node.index));
+        let timer = |node: &Shared<Node>| Some((due::of_node(node, config)?, node.index));
         self.index.node_timers = self.nodes.iter().filter_map(timer).collect();
 
         let by_age = config.scheduling.orders_by_age();
@@ -82,9 +82,12 @@ impl State {
 
     pub(crate) fn put_node(&mut self, node: Shared<Node>) {
         let old = self.nodes.get(node.index.place()).cloned();
-        let timer = |node: &Node| Some((due::of_node(node, self.config.controller.node_timeout)?, node.index));
+        let timer = |node: &Node| Some((due::of_node(node, &self.config)?, node.index));
         swap(&mut self.index.node_timers, old.as_deref().and_then(timer), timer(&node));
-        if old.as_ref().is_none_or(|old| old.takes_jobs() != node.takes_jobs()) {
+        if old
+            .as_ref()
+            .is_none_or(|old| (old.takes_jobs(), old.power.is_on()) != (node.takes_jobs(), node.power.is_on()))
+        {
             self.index.revisions.availability += 1;
         }
         let devices = |node: &Node| node.report.as_ref().map(|report| report.devices.clone()).unwrap_or_default();

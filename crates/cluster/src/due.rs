@@ -1,5 +1,6 @@
 //! When a job or a node next needs a decision although nothing happens.
 
+use drover_model::config::Config;
 use drover_model::dependency::Status;
 use drover_model::job::Job;
 use drover_model::node::Node;
@@ -8,6 +9,7 @@ use drover_model::step::Step;
 use drover_model::{Seconds, Timestamp};
 
 use crate::State;
+use crate::decide::power;
 
 /// Finished jobs beyond this many leave memory before `MinJobAge`.
 pub(crate) const MOST_LINGERING: usize = 100_000;
@@ -40,9 +42,7 @@ pub(crate) fn of_job(job: &Job) -> Option<Timestamp> {
     match &job.run {
         _ if job.end.is_some() => None,
         None => [eligible_from(job).filter(|_| job.eligible_at.is_none()), too_late(job)].into_iter().flatten().min(),
-        Some(run) if run.suspended_at.is_some() || run.controller_hook().is_some() => {
-            run.preempted.map(|notice| notice.until)
-        }
+        Some(run) if run.suspended_at.is_some() || run.is_configuring() => run.preempted.map(|notice| notice.until),
         Some(run) => {
             let alarms = alarms(job).map(|(at, _)| at).filter(|&at| at > run.warned_until);
             let alarms = alarms.chain(run.preempted.map(|notice| notice.until));
@@ -51,13 +51,16 @@ pub(crate) fn of_job(job: &Job) -> Option<Timestamp> {
     }
 }
 
-pub(crate) fn of_node(node: &Node, timeout: Seconds) -> Option<Timestamp> {
-    [given_up(node, timeout), node.resume_at].into_iter().flatten().min()
+pub(crate) fn of_node(node: &Node, config: &Config) -> Option<Timestamp> {
+    [given_up(node, config.controller.node_timeout), node.resume_at, power::due(node, &config.power)]
+        .into_iter()
+        .flatten()
+        .min()
 }
 
 /// When a silent node is set down.
 pub(crate) fn given_up(node: &Node, timeout: Seconds) -> Option<Timestamp> {
-    let expected = timeout.0 > 0 && node.report.is_some() && !node.down && !node.removed;
+    let expected = timeout.0 > 0 && node.power.is_on() && node.report.is_some() && !node.down && !node.removed;
     node.silent_since.filter(|_| expected).map(|since| since + timeout)
 }
 

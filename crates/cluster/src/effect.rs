@@ -10,6 +10,8 @@ pub enum Effect {
     Instruct(NodeIndex, Instruction),
     /// Run it here, and tell [`crate::Decision::controller_hook_ended`].
     Hook(drover_model::RunId, drover_model::hook::Hook),
+    /// Run the program for these nodes.
+    Power(drover_model::power::PowerProgram, Vec<NodeIndex>),
     Mail(Box<Mail>),
     /// [`crate::State::result`] now has an answer for this job or array.
     Finished(JobId),

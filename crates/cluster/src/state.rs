@@ -17,6 +17,7 @@ use itertools::Itertools;
 use minicbor::{Decode, Encode};
 
 use crate::array::Tally;
+use crate::decide::power::Pace;
 use crate::editions::Edition;
 use crate::index::Index;
 use crate::outlook::{Outlook, Planned};
@@ -45,6 +46,8 @@ pub struct State {
     pub(crate) index: Index,
     pub(crate) layout: Arc<OnceLock<Layout>>,
     pub(crate) outlook: Arc<Outlook>,
+    pub(crate) suspend_pace: Pace,
+    pub(crate) resume_pace: Pace,
 }
 
 #[derive(Clone)]

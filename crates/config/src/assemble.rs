@@ -43,6 +43,7 @@ pub fn assemble(lines: &[Line], path: &Path) -> Result<Loaded, Error> {
     }
     config.partitions = partitions(&config, &roster, records("PartitionName"), notes)?;
     records("PowerAction").try_for_each(|line| read_line(keys::node::POWER_ACTION, &mut (), line, notes))?;
+    keys::power::settle(&mut config, &notes.list);
     config.shown = shown::list(&config, &spellings, path);
 
     let mut notes = std::mem::take(&mut notes.list);

@@ -6,6 +6,7 @@ mod hooks;
 pub mod node;
 mod options;
 pub mod partition;
+pub mod power;
 mod preemption;
 
 /// The features that are missing, named once so that all the rows of one can be found.
@@ -28,7 +29,7 @@ pub mod feature {
     pub const ISOLATION: &str = "isolating jobs by label or namespace";
     pub const PAM: &str = "PAM sessions";
     pub const PLANNING: &str = "tuning of backfill and placement";
-    pub const POWER: &str = "power saving and cloud nodes";
+    pub const POWER: &str = "finer control of power saving; while this is set, no node is switched off for being idle";
     pub const PROFILING: &str = "sampling of usage and energy";
     pub const RATE_LIMITS: &str = "rate limits on requests";
     pub const STEPS: &str = "srun, salloc and MPI";

@@ -108,6 +108,7 @@ fn standing(node: &Node) -> Option<Finding> {
     let is_out = node.down || node.drain.is_some();
     let is_planned = matches!(node.config.state, ConfiguredState::Future | ConfiguredState::Cloud);
     let (severity, problem, remedy) = match node.silent_since {
+        _ if !node.power.is_on() && !node.down => return None,
         _ if node.drain == Some(Drain::Mismatch) => (
             Severity::Warning,
             format!("has less than slurm.conf promises: {reason}"),

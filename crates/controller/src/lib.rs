@@ -16,6 +16,7 @@ mod listings;
 mod mail;
 mod nodes;
 mod past;
+mod power;
 mod reconfigure;
 mod records;
 mod relays;

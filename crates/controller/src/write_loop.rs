@@ -13,6 +13,7 @@ use tokio::time::MissedTickBehavior;
 
 use crate::controller::{Controller, Input, Release, lock, now};
 use crate::mail::Mailer;
+use crate::power::Switchboard;
 use crate::{disk, records};
 
 /// Keeps a batch short enough that reads and commits are attended to in between.
@@ -25,6 +26,7 @@ pub struct WriteLoop {
     controller: Arc<Controller>,
     inbox: mpsc::UnboundedReceiver<Input>,
     mailer: Mailer,
+    switchboard: Switchboard,
 }
 
 /// One opening of the log, with everything that is void if a write to it fails.
@@ -47,7 +49,7 @@ struct Batch {
 
 impl WriteLoop {
     pub fn new(controller: Arc<Controller>, inbox: mpsc::UnboundedReceiver<Input>) -> WriteLoop {
-        WriteLoop { controller, inbox, mailer: Mailer::default() }
+        WriteLoop { controller, inbox, mailer: Mailer::default(), switchboard: Switchboard::default() }
     }
 
     /// Returns when the controller is told to stop.
@@ -112,6 +114,7 @@ impl WriteLoop {
                 match effect {
                     Effect::Instruct(node, instruction) => controller.links.instruct(node, instruction),
                     Effect::Hook(run, hook) => _ = tokio::spawn(controller.clone().run_hook(run, hook)),
+                    Effect::Power(program, nodes) => self.switchboard.run(&view, &controller.conf, program, nodes),
                     Effect::Mail(mail) => self.mailer.send(&view, &mail),
                     Effect::Finished(job) | Effect::Progressed(job) => controller.waiters.wake(job),
                 }

@@ -44,6 +44,8 @@ pub struct Config {
     pub steps: StepSettings,
     #[n(13)]
     pub hooks: crate::hook::HookSettings,
+    #[n(14)]
+    pub power: crate::power::PowerSettings,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]

@@ -125,6 +125,9 @@ pub struct Awaited {
     pub epilog: bool,
     #[n(4)]
     pub controller_epilog: bool,
+    /// Some of its nodes are being switched on, and no node has heard of the run.
+    #[n(5)]
+    pub power: bool,
 }
 
 impl Hook {
@@ -215,6 +218,11 @@ impl Run {
         prolog.or(awaited.controller_epilog.then_some(Hook::EpilogSlurmctld))
     }
 
+    /// Whether the controller has yet to tell its nodes to prepare for it.
+    pub fn is_configuring(&self) -> bool {
+        self.awaits(|awaited| awaited.power || awaited.controller_prolog)
+    }
+
     /// Whether nothing of it is left, on any node or at the controller.
     pub fn is_clear(&self) -> bool {
         self.occupied.is_empty() && self.controller_hook().is_none()
@@ -224,9 +232,12 @@ impl Run {
 impl Job {
     /// Started, and past the prologs that its script or its maker has to wait for.
     pub fn is_ready(&self) -> bool {
-        let held =
-            |awaited: &Awaited| awaited.controller_prolog || awaited.all_prologs_first && !awaited.prologs.is_empty();
-        self.run.as_ref().is_some_and(|run| !run.awaits(held))
+        let held = |awaited: &Awaited| awaited.all_prologs_first && !awaited.prologs.is_empty();
+        self.run.as_ref().is_some_and(|run| !run.is_configuring() && !run.awaits(held))
+    }
+
+    pub fn awaits_power(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.awaits(|awaited| awaited.power))
     }
 }
 

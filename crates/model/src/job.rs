@@ -7,7 +7,7 @@ use minicbor::{Decode, Encode};
 
 use crate::allocation::Allocation;
 use crate::dependency::Dependency;
-use crate::hook::{Awaited, Hook};
+use crate::hook::Awaited;
 use crate::preemption::{Awaits, Notice};
 use crate::reason::Reason;
 use crate::shape::Needs;
@@ -386,7 +386,7 @@ impl Job {
             (None, None) if self.hold == Some(Hold::SpecialExit) => JobState::SpecialExit,
             (None, None) => JobState::Pending,
             (Some(run), None) if run.suspended_at.is_some() => JobState::Suspended,
-            (Some(run), None) if run.controller_hook() == Some(Hook::PrologSlurmctld) => JobState::Configuring,
+            (Some(run), None) if run.is_configuring() => JobState::Configuring,
             (Some(_), None) => JobState::Running,
             (Some(run), Some(_)) if !run.is_clear() => JobState::Completing,
             (_, Some(end)) => JobState::Ended(end.outcome),

@@ -23,6 +23,7 @@ pub mod order;
 pub mod parallel;
 pub mod partition;
 pub mod pattern;
+pub mod power;
 pub mod preemption;
 pub mod reason;
 pub mod refusal;

@@ -3,6 +3,7 @@
 use minicbor::{Decode, Encode};
 
 use crate::containment::Containment;
+use crate::power::Power;
 use crate::{IndexSet, Mebibytes, NodeIndex, Shared, Text, Timestamp, Uid};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
@@ -36,11 +37,14 @@ pub struct Node {
     pub comment: Option<Text>,
     #[n(10)]
     pub extra: Option<Text>,
+    /// For power saving: it has not been idle for longer than since then.
     #[n(11)]
     pub last_busy: Option<Timestamp>,
     /// The epilogs of runs that did not wait for it, because it was lost to them.
     #[n(12)]
     pub owed_epilogs: Vec<crate::hook::HookCall>,
+    #[n(13)]
+    pub power: Power,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
@@ -229,7 +233,12 @@ pub struct Vitals {
 impl Node {
     /// Whether a job may be started on it now.
     pub fn takes_jobs(&self) -> bool {
-        !self.removed && !self.down && self.drain.is_none() && self.silent_since.is_none() && self.report.is_some()
+        let reachable = match self.power {
+            Power::On | Power::Unwanted { .. } => self.silent_since.is_none() && self.report.is_some(),
+            Power::Falling(_) => false,
+            Power::Off | Power::Wanted(_) | Power::Rising(_) => true,
+        };
+        reachable && !self.removed && !self.down && self.drain.is_none()
     }
 }
 

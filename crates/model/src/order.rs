@@ -264,7 +264,7 @@ impl NodeOrder {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-#[cbor(index_only)]
+#[cbor(flat)]
 pub enum NodeAction {
     #[n(0)]
     Drain,
@@ -279,6 +279,8 @@ pub enum NodeAction {
     /// As `Resume`, and no error for a node that is in service.
     #[n(5)]
     Idle,
+    #[n(6)]
+    Power(#[n(0)] crate::power::PowerOrder),
 }
 
 /// The settings are `slurm.conf`'s own keys and values, which the controller reads as it reads the file.

@@ -66,7 +66,12 @@ impl<'a> Attempt<'a> {
 
     pub fn place(&self, open: &FixedBitSet, licenses: &[Licenses]) -> Option<Allocation> {
         let Fit { request, pass, .. } = &*self.ticket.fit;
-        let allocation = request.place(self.state.layout(), self, open, self.ticket.class.uid, licenses)?;
+        let among = |nodes| request.place(self.state.layout(), self, nodes, self.ticket.class.uid, licenses);
+        // No node is switched on for a job that fits on those that are on.
+        let is_on = |&node: &usize| self.state.node(NodeIndex(node as u32)).is_some_and(|node| node.power.is_on());
+        let awake = self.state.config().power.is_enabled().then(|| open.ones().filter(is_on).collect::<FixedBitSet>());
+        let awake = awake.filter(|awake| !awake.is_clear() && !open.is_subset(awake));
+        let allocation = awake.as_ref().and_then(among).or_else(|| among(open))?;
         Some(Allocation { reservation: pass.own.as_ref().map(|own| own.0.name.clone()), ..allocation })
     }
 

@@ -103,6 +103,7 @@ pub fn replay(trace: &Trace, config: Config, flat: bool, mut progress: impl FnMu
 /// Every node is up and is what its config line says, and no site program runs.
 fn cluster(mut config: Config, now: Timestamp) -> State {
     config.agents.config_overrides = true;
+    (config.hooks, config.power) = Default::default();
     (config.jobs.linger, config.jobs.max_count) = (Seconds(1), u32::MAX);
     let mut state = State::default();
     let mut decision = Decision::new(&mut state, now);

@@ -7,6 +7,7 @@ use drover_model::job::Job;
 use drover_model::node::{ConfiguredState, Drain, Node, NodeConfig, NodeReason};
 use drover_model::order::PartitionOrder;
 use drover_model::partition::Partition;
+use drover_model::power::Power;
 use drover_model::{Code, NodeIndex, Refusal, Shared, Text, Uid};
 
 use super::Decision;
@@ -73,6 +74,11 @@ impl Decision<'_> {
                 ConfiguredState::Fail => (node.drain, node.reason) = (Some(Drain::Fail), reason),
                 ConfiguredState::Unknown | ConfiguredState::Future | ConfiguredState::Cloud => {}
             }
+        }
+        if !self.config.power.is_enabled() {
+            node.power = Power::On;
+        } else if line.state == ConfiguredState::Cloud && node.power == Power::On && node.report.is_none() {
+            node.power = Power::Off;
         }
         self.compare_with_config(&mut node);
         if self.node(index).is_none_or(|present| **present != node) {

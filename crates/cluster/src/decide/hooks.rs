@@ -67,7 +67,9 @@ impl State {
 impl Decision<'_> {
     /// Takes a job that has just started through its prologs to its launch.
     pub(super) fn prepare(&mut self, job: &Shared<Job>) {
-        if self.config.hooks.has(Hook::PrologSlurmctld) {
+        if self.config.power.is_enabled() && self.wake_nodes(job) {
+            self.edit_awaited(job.id, |awaited| awaited.power = true);
+        } else if self.config.hooks.has(Hook::PrologSlurmctld) {
             self.edit_awaited(job.id, |awaited| awaited.controller_prolog = true);
             self.effect(Effect::Hook(job.run_id(), Hook::PrologSlurmctld));
         } else if self.config.hooks.has(Hook::Prolog) {
@@ -75,6 +77,13 @@ impl Decision<'_> {
         } else {
             self.launch(job);
         }
+    }
+
+    pub(super) fn nodes_are_up(&mut self, id: JobId) {
+        self.edit_awaited(id, |awaited| awaited.power = false);
+        self.change(id, Change::Hook(HookChange::Configured(self.now)));
+        self.current(id).iter().for_each(|job| self.prepare(job));
+        self.effect(Effect::Progressed(id));
     }
 
     fn prepare_nodes(&mut self, job: &Job) {
@@ -130,7 +139,7 @@ impl Decision<'_> {
         if !(on_nodes || here) {
             return;
         }
-        let Some(job) = self.current(id) else { return };
+        let Some(job) = self.current(id).filter(|job| !job.awaits_power()) else { return };
         let Some(run) = &job.run else { return };
         self.edit_awaited(id, |awaited| (awaited.epilog, awaited.controller_epilog) = (on_nodes, here));
         if on_nodes {

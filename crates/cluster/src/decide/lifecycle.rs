@@ -101,6 +101,10 @@ impl Decision<'_> {
         self.change(id, Change::Ended(Box::new(end)));
         let Some(job) = self.current(id) else { return };
         self.tell_maker(&job);
+        if let Some(&unaware) = job.run.as_ref().filter(|_| job.awaits_power()).and_then(|run| run.occupied.first()) {
+            self.end_together(&job);
+            return self.clear(id, unaware);
+        }
         for &node in job.run.iter().flat_map(|run| &run.occupied).filter(|&&node| Some(node) != ending) {
             self.instruct(node, Instruction::Finish { run: job.run_id(), outcome });
         }

@@ -9,6 +9,7 @@ mod lifecycle;
 mod mail;
 mod nodes;
 mod orders;
+pub(crate) mod power;
 mod preempt;
 mod reports;
 mod reservations;

@@ -2,6 +2,7 @@
 
 use drover_model::node::{Drain, Node, NodeReason, NodeReport};
 use drover_model::order::{NodeAction, NodeOrder};
+use drover_model::power::{Power, PowerOrder};
 use drover_model::{Code, NodeIndex, Refusal, RunId, Seconds, Shared, Text, Uid, hostlist};
 
 use super::Decision;
@@ -28,7 +29,7 @@ impl Decision<'_> {
 
     pub fn node_registered(&mut self, index: NodeIndex, report: NodeReport, known: &[RunId]) {
         let Some(mut node) = self.node(index).map(|node| (**node).clone()) else { return };
-        let before = node.report.take();
+        let before = node.report.take().filter(|_| node.power.is_on());
         let remembers = before.as_ref().is_none_or(|before| before.incarnation == report.incarnation);
         let rebooted = !remembers && before.is_some_and(|before| before.booted_at + BOOT_TIME_SLACK < report.booted_at);
         let policy = self.config.controller.return_to_service;
@@ -42,9 +43,13 @@ impl Decision<'_> {
             node.reason = Some(self.own_reason("Node unexpectedly rebooted"));
         }
         (node.report, node.silent_since) = (Some(report.into()), None);
+        if matches!(node.power, Power::On | Power::Off | Power::Wanted(_) | Power::Rising(_)) {
+            (node.power, node.last_busy) = (Power::On, Some(self.now));
+        }
         self.compare_with_config(&mut node);
         self.emit(Event::NodeChanged(node.into()));
         self.reconcile(index, known, remembers);
+        self.node_is_up(index);
     }
 
     /// Drains a node that has less than its config line promises, and lifts that once it has enough.
@@ -84,6 +89,8 @@ impl Decision<'_> {
             let reason = self.own_reason(NOT_RESPONDING);
             self.edit_node(index, |node| (node.down, node.reason) = (true, node.reason.take().or(Some(reason))));
             self.evict(index, "stopped responding");
+        } else if node.resume_at.is_none_or(|at| at > self.now) {
+            self.power_is_due(&node);
         } else {
             let mut node = (*node).clone();
             self.resume(&mut node);
@@ -133,6 +140,8 @@ impl Decision<'_> {
             self.emit(Event::NodeChanged(node.into()));
             if down {
                 self.evict(index, "was set down");
+            } else if order.state == Some(NodeAction::Power(PowerOrder::DownNow)) {
+                self.evict(index, "was powered down");
             }
         }
         Ok(())
@@ -157,6 +166,7 @@ impl Decision<'_> {
                 return Err(Code::BadNodeState.because(format!("{name} is neither down nor drained")));
             }
             Some(NodeAction::Resume | NodeAction::Idle) => self.resume(node),
+            Some(NodeAction::Power(order)) => self.order_power(node, order)?,
             Some(NodeAction::Undrain) => {
                 node.drain = None;
                 node.reason = node.reason.take().filter(|_| node.down);
@@ -172,6 +182,9 @@ impl Decision<'_> {
 
     fn resume(&self, node: &mut Node) {
         (node.down, node.drain, node.reason, node.resume_at) = (false, None, None, None);
+        if matches!(node.power, Power::Unwanted { .. }) {
+            node.power = Power::On;
+        }
         // A silent node gets a whole `SlurmdTimeout` to come back.
         node.silent_since = node.silent_since.map(|_| self.now);
         self.compare_with_config(node);
@@ -192,7 +205,7 @@ impl Decision<'_> {
         Ok(nodes)
     }
 
-    fn own_reason(&self, text: &str) -> NodeReason {
+    pub(super) fn own_reason(&self, text: &str) -> NodeReason {
         NodeReason { text: text.into(), at: self.now, by: None }
     }
 

@@ -135,7 +135,7 @@ impl Decision<'_> {
     pub(super) fn reconcile(&mut self, node: NodeIndex, known: &[RunId], remembers: bool) {
         let mut strays: BTreeSet<RunId> = known.iter().copied().collect();
         strays.extend(self.node(node).iter().flat_map(|node| &node.owed_epilogs).map(|call| call.run));
-        for job in self.jobs_on(node).cloned().collect::<Vec<_>>() {
+        for job in self.jobs_on(node).filter(|job| !job.awaits_power()).cloned().collect::<Vec<_>>() {
             let run = job.run_id();
             let suspended = job.run.as_ref().is_some_and(|run| run.suspended_at.is_some());
             // A node may have a hook to run or to report although it knows no process of the run.
@@ -183,7 +183,7 @@ impl Decision<'_> {
     /// The node can no longer answer for its part of the job. `what` completes "node NAME ...".
     pub(super) fn lose(&mut self, job: &Job, node: NodeIndex, what: &str) {
         let spared = job.spec.policy.no_kill && job.allocation().and_then(|given| given.batch_node()) != Some(node);
-        if job.end.is_none() && !spared {
+        if job.end.is_none() && (!spared || job.awaits_power()) {
             let name = self.node(node).map(|node| node.config.name.clone()).unwrap_or_default();
             let detail = Some(format!("node {name} {what}").into());
             let requeue = may_requeue(job).then(Requeue::default);

@@ -82,8 +82,8 @@ impl Decision<'_> {
         if run.suspended_at.is_some() {
             return Err(Code::JobSuspended.into());
         }
-        if run.controller_hook().is_some() {
-            return Err(Code::NodesBusy.because("PrologSlurmctld is still running"));
+        if run.is_configuring() {
+            return Err(Code::NodesBusy.because("its nodes are starting, or PrologSlurmctld is still running"));
         }
         if !job.is_ready() {
             return Err(Code::NodesBusy.because("the job's prolog is still running"));

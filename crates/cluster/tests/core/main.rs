@@ -6,6 +6,7 @@ mod dependencies;
 mod hooks;
 mod jobs;
 mod nodes;
+mod power;
 mod properties;
 mod salvage;
 mod steps;

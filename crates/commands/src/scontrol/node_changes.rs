@@ -1,6 +1,7 @@
 //! The keys of `scontrol update NodeName=`.
 
 use drover_model::order::{NodeAction, NodeOrder};
+use drover_model::power::PowerOrder;
 use drover_model::{BadValue, Seconds};
 use drover_wire::request::Request;
 
@@ -37,11 +38,15 @@ const KEYS: &[(&str, Key)] = &[
     ("Topology", Refuse("change topology.conf and reconfigure")),
 ];
 
-const ACTIONS: [(&str, NodeAction); 6] = [
+const ACTIONS: [(&str, NodeAction); 10] = [
     ("DOWN", NodeAction::Down),
     ("DRAIN DRAINED", NodeAction::Drain),
     ("FAIL", NodeAction::Fail),
     ("IDLE", NodeAction::Idle),
+    ("POWER_UP", NodeAction::Power(PowerOrder::Up)),
+    ("POWER_DOWN", NodeAction::Power(PowerOrder::Down)),
+    ("POWER_DOWN_ASAP", NodeAction::Power(PowerOrder::DownSoon)),
+    ("POWER_DOWN_FORCE", NodeAction::Power(PowerOrder::DownNow)),
     ("RESUME", NodeAction::Resume),
     ("UNDRAIN", NodeAction::Undrain),
 ];

@@ -21,7 +21,7 @@ pub static PROLOG_FLAGS: Rows = &[
     works("ForceRequeueOnFail", |c, v| at_allocation(c, v).and(put(&mut c.hooks.force_requeue, true))),
     not_yet("RunInJob", "prologs and epilogs inside the job's cgroup").stored(at_allocation),
     works("Serial", |c, _| put(&mut c.hooks.serial, true)),
-    not_yet("X11", "X11 forwarding").stored(at_allocation),
+    works("X11", at_allocation),
 ];
 
 pub static SUBMIT_PLUGINS: Rows = &[

@@ -90,7 +90,7 @@ static STATES: &[Key<NodeLine>] = &[
     works("DRAIN DRAINED", |n, _| put(&mut n.state, ConfiguredState::Drain)),
     works("FAIL FAILING", |n, _| put(&mut n.state, ConfiguredState::Fail)),
     works("FUTURE", |n, _| put(&mut n.state, ConfiguredState::Future)),
-    not_yet("CLOUD", POWER).stored(|n: &mut NodeLine, _| put(&mut n.state, ConfiguredState::Cloud)),
+    works("CLOUD", |n, _| put(&mut n.state, ConfiguredState::Cloud)),
 ];
 
 fn count(text: &str) -> Result<Option<u32>, BadValue> {

@@ -1,6 +1,7 @@
 //! A node's state as users see it: its names, and the tests of `sinfo --states`.
 
 use drover_model::node::{ConfiguredState, Drain, Node};
+use drover_model::power::Power;
 use drover_model::{BadValue, Seconds, Timestamp};
 use drover_placement::Usage;
 
@@ -20,6 +21,7 @@ pub struct NodeState {
     pub maintenance: bool,
     /// Kept idle by a neighbour's `--exclusive=topo`.
     pub blocked: bool,
+    pub power: Power,
     pub base: Base,
 }
 
@@ -39,7 +41,7 @@ impl NodeState {
         let base = match node.config.state {
             ConfiguredState::Future if node.report.is_none() => Base::Future,
             _ if node.down => Base::Down,
-            _ if node.report.is_none() => Base::Unknown,
+            _ if node.report.is_none() && node.power.is_on() => Base::Unknown,
             _ if usage.jobs() <= completing => Base::Idle,
             _ if usage.cpus() >= node.config.kind.effective_cpus() => Base::Allocated,
             _ => Base::Mixed,
@@ -48,7 +50,8 @@ impl NodeState {
         NodeState {
             invalid: node.drain == Some(Drain::Mismatch),
             fail: node.drain == Some(Drain::Fail),
-            silent: silent && base != Base::Future,
+            silent: silent && base != Base::Future && node.power.is_on(),
+            power: node.power.timeless(),
             completing: completing > 0,
             drain: matches!(node.drain, Some(Drain::Drain | Drain::Mismatch)),
             cloud: node.config.state == ConfiguredState::Cloud,
@@ -62,6 +65,10 @@ impl NodeState {
     /// Its place in a sort by state: any flag outweighs the flags after it and the base.
     pub fn rank(self) -> u32 {
         let flags = [
+            matches!(self.power, Power::Unwanted { .. }),
+            matches!(self.power, Power::Falling(_)),
+            matches!(self.power, Power::Rising(_)),
+            self.power == Power::Off,
             self.blocked,
             self.invalid,
             self.maintenance,
@@ -111,6 +118,7 @@ impl NodeState {
         match self {
             NodeState { invalid: true, .. } => "",
             NodeState { maintenance: true, .. } if self.names().0 != "maint" => "$",
+            NodeState { power, .. } if power != Power::On => power.marks().0,
             NodeState { silent: true, .. } => "*",
             _ => "",
         }
@@ -127,6 +135,7 @@ impl NodeState {
             (self.maintenance, "+maintenance"),
             (self.reserved, "+reserved"),
             (self.blocked, "+blocked"),
+            (true, self.power.marks().1),
             (self.silent, "+not_responding"),
         ];
         [self.base.names().0].into_iter().chain(flags.iter().filter(|flag| flag.0).map(|flag| flag.1)).collect()
@@ -149,7 +158,7 @@ impl Base {
 type Holds = fn(NodeState) -> bool;
 
 /// Each test with its spellings.
-const TESTS: [(&[&str], Holds); 20] = [
+const TESTS: [(&[&str], Holds); 24] = [
     (&["all"], |_| true),
     (&["unknown", "unk"], |state| state.base == Base::Unknown),
     (&["down"], |state| state.base == Base::Down),
@@ -169,25 +178,12 @@ const TESTS: [(&[&str], Holds); 20] = [
     (&["reserved", "resv"], |state| state.reserved),
     (&["maint", "maintenance"], |state| state.maintenance),
     (&["blocked", "block"], |state| state.blocked),
+    (&["power_down", "pow_dn"], |state| matches!(state.power, Power::Unwanted { .. })),
+    (&["powering_down"], |state| matches!(state.power, Power::Falling(_))),
+    (&["powered_down"], |state| state.power == Power::Off),
+    (&["powering_up", "power_up", "pow_up"], |state| matches!(state.power, Power::Rising(_))),
     // Slurm's other states, which scripts ask about and no node here is ever in.
-    (
-        &[
-            "error",
-            "planned",
-            "plnd",
-            "power_down",
-            "pow_dn",
-            "powering_down",
-            "powered_down",
-            "power_up",
-            "pow_up",
-            "powering_up",
-            "reboot",
-            "reboot_issued",
-            "reboot_requested",
-        ],
-        |_| false,
-    ),
+    (&["error", "planned", "plnd", "reboot", "reboot_issued", "reboot_requested"], |_| false),
 ];
 
 /// Alternatives, each of tests that must all come out as wanted. Without any, it admits every state.

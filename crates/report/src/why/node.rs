@@ -2,6 +2,7 @@
 
 use drover_model::job::Job;
 use drover_model::node::{ConfiguredState, Drain, Node};
+use drover_model::power::Power;
 use drover_model::{Code, Refusal, Shared};
 use drover_wire::phrase;
 use drover_wire::story::{Phrase, Story};
@@ -32,7 +33,7 @@ pub fn tell(scene: &Scene<'_>, name: &str) -> Result<Story, Refusal> {
 
 fn judge(scene: &Scene<'_>, node: &Node, jobs: &[&Shared<Job>], story: &mut Story) -> Phrase {
     let (name, settings) = (&node.config.name, &scene.state.config().controller);
-    let is_silent = node.report.is_none() || node.silent_since.is_some();
+    let is_silent = node.power.is_on() && (node.report.is_none() || node.silent_since.is_some());
     if is_silent {
         let (host, port) = (node.config.hostname(), settings.port);
         story.advise(format!(
@@ -56,6 +57,9 @@ fn judge(scene: &Scene<'_>, node: &Node, jobs: &[&Shared<Job>], story: &mut Stor
     let held = count(jobs.len() as u64, "job");
     match (node.drain, node.silent_since) {
         _ if node.down => phrase!["is down", cause],
+        (None, _) if node.power == Power::Off => "is switched off to save power, until a job needs it".into(),
+        (None, _) if matches!(node.power, Power::Falling(_)) => "is being switched off to save power".into(),
+        (None, _) if !node.power.is_on() => format!("is being switched on, for {held}").into(),
         (Some(Drain::Mismatch), _) => phrase!["has less than slurm.conf promises, and takes no jobs", cause],
         (Some(_), _) if jobs.is_empty() => phrase!["is drained", cause],
         (Some(_), _) => phrase![format!("is draining, with {held} left"), cause],

@@ -33,12 +33,15 @@ pub fn judge(scene: &Scene<'_>, job: &Job, story: &mut Story) -> Phrase {
 fn running(scene: &Scene<'_>, job: &Job, run: &Run, story: &mut Story) -> Phrase {
     let (nodes, elapsed) = (abridged(&run.allocation.node_list), job.elapsed(scene.now));
     let members = run.allocation.shares.iter().filter_map(|share| scene.state.node(share.node));
-    for node in members.filter(|node| node.silent_since.is_some()).take(1) {
+    for node in members.filter(|node| node.power.is_on() && node.silent_since.is_some()).take(1) {
         story.advise(format!("Node {0} is not answering, so the job may have ended: drover why {0}", node.config.name));
     }
     if let Some(since) = run.suspended_at {
         story.advise(format!("An operator lets it go on with: scontrol resume {}", handle(job)));
         return phrase!["has been suspended since ", since, format!(", after {} on {nodes}", span(elapsed))];
+    }
+    if job.awaits_power() {
+        return format!("has {nodes}, and has waited {} for ResumeProgram to bring them up", span(elapsed)).into();
     }
     if !job.is_ready() {
         let prologs = run.awaited.iter().flat_map(|awaited| awaited.prologs.iter()).map(NodeIndex);

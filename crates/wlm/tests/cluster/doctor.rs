@@ -7,11 +7,11 @@ use crate::harness::{Cluster, drover};
 /// The machine that runs the tests may be short of space, and may have no cgroups to give.
 fn examine(cluster: &Cluster) -> (Option<i32>, Vec<String>) {
     let output = cluster.output("drover doctor --json --skip space,cgroups");
-    let json: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let json: Value = serde_json::from_slice(&output.stdout).expect("a report");
     let line = |finding: &Value| {
         ["severity", "check", "nodes", "problem"].map(|key| finding[key].as_str().unwrap_or("-")).join("|")
     };
-    (output.status.code(), json["findings"].as_array().unwrap().iter().map(line).collect())
+    (output.status.code(), json["findings"].as_array().expect("a report").iter().map(line).collect())
 }
 
 #[test]

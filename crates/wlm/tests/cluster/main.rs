@@ -10,6 +10,7 @@ mod mpi;
 mod nodes;
 mod programs;
 mod sbatch;
+mod simulate;
 mod steps;
 mod up;
 mod why;
