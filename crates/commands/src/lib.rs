@@ -6,6 +6,7 @@ pub mod config;
 pub mod dates;
 pub mod describe;
 pub mod doctor;
+pub mod form;
 mod job_listing;
 pub mod layout;
 pub mod options;

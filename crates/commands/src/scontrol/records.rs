@@ -1,31 +1,26 @@
 //! `scontrol show node`, `partition`, `licenses`, `reservation` and `topology`.
 
 use std::collections::BTreeSet;
-use std::io::Write;
 
 use drover_report::field::{self, Names};
 use drover_report::{licenses, nodes, reservations, topology};
-use drover_wire::cells::Value;
 use drover_wire::client::Client;
-use drover_wire::listing::{Listing, NodeQuery, Subject, TopologyQuery};
+use drover_wire::listing::{NodeQuery, Subject, TopologyQuery};
 
 use super::words::Setting;
-use super::{Session, hostnames};
+use super::{Session, hostnames, show};
+use crate::form::Form;
 use crate::program::Failure;
-use crate::rows::{Answer, Speller};
+use crate::rows::Answer;
 
-// In a form, `{Key}` is a field. What stands between `<` and `>` is left out if its first field is unset. The first
-// field names the record. Blanks at the ends of lines are Slurm's.
+// The first field of a form names the record.
 
 const NODE: &str = "NodeName={NodeList} <Arch={Arch} >CoresPerSocket={Cores} \n   \
     CPUAlloc={CPUAlloc} CPUEfctv={CPUEfctv} CPUTot={CPUs} CPULoad={CPUsLoad}\n   \
     AvailableFeatures={Features}\n   \
     ActiveFeatures={features_act}\n   \
-    Gres={Gres}";
-
-const NODE_DETAILS: &str = "\n   GresDrain=N/A\n   GresUsed={GresUsed}";
-
-const NODE_REST: &str = "\n   \
+    Gres={Gres}\
+    <+\n   GresDrain=N/A\n   GresUsed={GresUsed|(null)}>\n   \
     NodeAddr={NodeAddr} NodeHostName={NodeHost} <Port={OwnPort} ><Version={Version}>\
     <\n   OS={OS} >\n   \
     RealMemory={Memory} AllocMem={AllocMem} FreeMem={FreeMem} Sockets={Sockets} Boards={Boards}\
@@ -61,7 +56,7 @@ const LICENSE: &str = "LicenseName={Name}\n    Total={Total} Used={Used} Free={F
 
 const RESERVATION: &str = "ReservationName={Name} StartTime={Start} EndTime={End} Duration={Duration}\n   \
     Nodes={Nodes} NodeCnt={NodeCnt} CoreCnt={CoreCnt} Features={Features} PartitionName={Partition} Flags={Flags}\
-    <\n     {Cores}>\n   \
+    <\n     {Cores;}>\n   \
     TRES={TRES}\n   \
     AllowedPartitions={AllowedPartitions} QOS={QOS}\n   \
     Users={Users} Groups={Groups} Accounts={Accounts} Licenses={Licenses} State={State} BurstBuffer=(null)\n   \
@@ -76,8 +71,7 @@ pub fn nodes(session: &mut Session<'_>, lists: &[&str]) -> Result<(), Failure> {
     let list = lists.first().copied().filter(|list| !list.eq_ignore_ascii_case("all"));
     let wanted = list.map(hostnames::names).transpose()?.unwrap_or_default();
     let query = NodeQuery { nodes: list.map(Into::into), future: session.settings.future, ..NodeQuery::default() };
-    let form = [NODE, if session.settings.details { NODE_DETAILS } else { "" }, NODE_REST].concat();
-    let shown = print(session, Subject::Nodes(query), &form, &field::names(nodes::fields()))?;
+    let shown = print(session, Subject::Nodes(query), NODE, &field::names(nodes::fields()))?;
     account_for(session, "Node", &wanted, &shown)
 }
 
@@ -142,24 +136,6 @@ fn account_for(
     if missing.is_empty() { Ok(()) } else { Err(Failure::silent(1)) }
 }
 
-/// A stretch of a form: texts, each with the field that follows it.
-struct Stretch<'a> {
-    optional: bool,
-    fields: Vec<(&'a str, &'static Names)>,
-    end: &'a str,
-}
-
-fn read<'a>(form: &'a str, table: &[&'static Names]) -> Vec<Stretch<'a>> {
-    let stretch = |(place, text): (usize, &'a str)| {
-        let (fields, end) = text.rsplit_once('}').unwrap_or(("", text));
-        let fields = fields.split('}').filter_map(|piece| piece.split_once('{')).map(|(text, key)| {
-            (text, *table.iter().find(|field| field.key == key).expect("a form names only fields of its table"))
-        });
-        Stretch { optional: place % 2 == 1, fields: fields.collect(), end }
-    };
-    form.split(['<', '>']).enumerate().map(stretch).collect()
-}
-
 /// Returns the names of the records.
 fn print(
     session: &mut Session<'_>,
@@ -167,31 +143,12 @@ fn print(
     form: &str,
     table: &[&'static Names],
 ) -> Result<BTreeSet<Vec<u8>>, Failure> {
-    let one_line = session.settings.one_line.then(|| form.trim_end().replace("\n    ", " ").replace("\n   ", " "));
-    let stretches = read(one_line.as_deref().unwrap_or(form), table);
-    let keys = stretches.iter().flat_map(|stretch| &stretch.fields).map(|(_, field)| field.key);
-    let listing = Listing { hidden: session.settings.all, ..Listing::new(subject, keys) };
-    let (mut speller, mut names, output) = (Speller::new("Unknown"), BTreeSet::new(), &mut *session.output);
-    Answer::to(listing, &mut Client::connect()?)?.each_row(|mut row| {
-        names.insert(speller.spell(row[0], "").to_vec());
-        for stretch in &stretches {
-            let values;
-            (values, row) = row.split_at(stretch.fields.len());
-            if stretch.optional && values.first() == Some(&Value::Unset) {
-                continue;
-            }
-            for ((text, field), &value) in stretch.fields.iter().zip(values) {
-                output.write_all(text.as_bytes())?;
-                let value = speller.spell(value, field.unset);
-                // A reservation's cores take a line for each node.
-                for (place, part) in value.split(|&byte| byte == b';' && field.key == "Cores").enumerate() {
-                    output.write_all(if place == 0 { b"" } else { text.as_bytes() })?;
-                    output.write_all(part)?;
-                }
-            }
-            output.write_all(stretch.end.as_bytes())?;
-        }
-        Ok(writeln!(output)?)
+    let detail = show::detail(&session.settings);
+    let form =
+        Form::read(form, detail, |key| table.iter().find(|field| field.key == key).map_or("", |field| field.unset));
+    let mut names = BTreeSet::new();
+    form.print(Answer::to(form.listing(subject), &mut Client::connect()?)?, session.output, |name| {
+        _ = names.insert(name.to_vec())
     })?;
     Ok(names)
 }
@@ -202,11 +159,17 @@ mod tests {
 
     #[test]
     fn every_field_of_a_form_is_in_its_table() {
-        let (nodes, licenses) = (field::names(nodes::fields()), field::names(licenses::FIELDS));
-        let forms = [NODE, NODE_DETAILS, NODE_REST, PARTITION].map(|form| (form, &nodes));
-        for (form, table) in forms.into_iter().chain([(LICENSE, &licenses)]) {
-            let found: usize = read(form, table).iter().map(|stretch| stretch.fields.len()).sum();
-            assert_eq!(found, form.matches('{').count());
+        let nodes = field::names(nodes::fields());
+        for (form, table) in [
+            (NODE, &nodes),
+            (PARTITION, &nodes),
+            (LICENSE, &field::names(licenses::FIELDS)),
+            (RESERVATION, &field::names(reservations::FIELDS)),
+            (TOPOLOGY, &field::names(topology::FIELDS)),
+        ] {
+            for key in Form::all_keys(form) {
+                assert!(table.iter().any(|field| key == field.key), "{key}");
+            }
         }
     }
 }

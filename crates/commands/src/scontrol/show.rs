@@ -5,7 +5,8 @@ use drover_wire::client::Client;
 
 use super::Action::{self, Refuse, Run};
 use super::{Session, Settings, daemons, hostnames, jobs, records, words};
-use crate::describe::{self, Detail};
+use crate::describe;
+use crate::form::Detail;
 use crate::program::{Failure, Output};
 
 #[rustfmt::skip]
@@ -42,7 +43,10 @@ type Describe = fn(&mut Client, Option<&JobRef>, Detail, &mut Output) -> Result<
 
 fn describe_with(session: &mut Session<'_>, words: &[&str], describe: Describe) -> Result<(), Failure> {
     let job = words.first().copied().map(jobs::id).transpose()?;
-    let Settings { details, one_line, all: hidden, quiet, .. } = session.settings;
-    let outcome = describe(&mut Client::connect()?, job.as_ref(), Detail { details, one_line, hidden }, session.output);
-    outcome.map_err(|failure| if quiet { Failure::silent(1) } else { failure })
+    let outcome = describe(&mut Client::connect()?, job.as_ref(), detail(&session.settings), session.output);
+    outcome.map_err(|failure| if session.settings.quiet { Failure::silent(1) } else { failure })
+}
+
+pub fn detail(settings: &Settings) -> Detail {
+    Detail { details: settings.details, one_line: settings.one_line, hidden: settings.all }
 }
