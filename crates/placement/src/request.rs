@@ -204,7 +204,7 @@ impl Request {
         }
         self.least_tasks_per_node = self.task_step;
         self.most_tasks_per_node = per_node.unwrap_or(limit).min(tasks).max(self.task_step);
-        if shape.nodes.is_none() && per_node.is_some() && !shape.overcommit {
+        if per_node.is_some() && !shape.overcommit {
             let cpus = self.most_tasks_per_node.saturating_mul(self.cpus_per_task);
             self.least_cpus_per_node = self.least_cpus_per_node.max(cpus);
         }

@@ -127,8 +127,10 @@ impl Request {
     /// Cuts the offers down to what the job needs.
     fn deal(&self, portions: &mut [Portion]) {
         let pack = self.shape.distribution.as_ref().and_then(|distribution| distribution.pack);
-        let evenly =
-            self.shape.spread || self.shape.overcommit || self.whole_nodes && !pack.unwrap_or(self.select.pack_nodes);
+        let evenly = self.shape.spread
+            || self.shape.overcommit
+            || self.shape.tasks_per_node.or(self.shape.min_cpus_per_node).is_some()
+            || self.whole_nodes && !pack.unwrap_or(self.select.pack_nodes);
         if let Some(tasks) = self.tasks {
             let step = self.task_step;
             let mut caps: Vec<u64> = portions.iter().map(|portion| (portion.tasks / step).into()).collect();
