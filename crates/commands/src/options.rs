@@ -210,9 +210,9 @@ impl<S> Given<S> {
             (Effect::Refused, _) => {
                 return Err(Failure::new(format_args!("--{long}{} is not supported: {}", place(), self.row.help)));
             }
-            (Effect::Without, _) => {
+            (Effect::Without(set), value) => {
                 program::hint(format_args!("--{long}{} has no effect here: {}", place(), self.row.help));
-                Ok(())
+                set.zip(value.as_ref()).map_or(Ok(()), |(set, value)| set(settings, value))
             }
             _ => Ok(()),
         };

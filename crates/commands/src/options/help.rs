@@ -14,15 +14,15 @@ impl<S> Command<S> {
                 text += &format!("\n{title}:\n{lines}");
             }
         };
-        section("Options", |row| !matches!(row.effect, Effect::Without | Effect::Refused));
-        section("Without effect here", |row| matches!(row.effect, Effect::Without));
+        section("Options", |row| !matches!(row.effect, Effect::Without(_) | Effect::Refused));
+        section("Without effect here", |row| matches!(row.effect, Effect::Without(_)));
         section("Refused", |row| matches!(row.effect, Effect::Refused));
         text
     }
 
     pub(super) fn usage(&self) -> String {
         let mut lines = vec![format!("Usage: {}", self.name)];
-        let options = self.rows().filter(|row| !matches!(row.effect, Effect::Without | Effect::Refused));
+        let options = self.rows().filter(|row| !matches!(row.effect, Effect::Without(_) | Effect::Refused));
         for word in options.map(|row| format!("[{}]", spelling(row))).chain([self.operands.to_owned()]) {
             match lines.last_mut() {
                 Some(line) if line.len() + word.len() < WIDTH => *line += &format!(" {word}"),

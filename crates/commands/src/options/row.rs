@@ -22,7 +22,7 @@ pub(super) enum Effect<S> {
     Flag(fn(&mut S)),
     Value(Setter<S>),
     Optional(OptionalSetter<S>),
-    Without,
+    Without(Option<Setter<S>>),
     Refused,
     Help,
     Usage,
@@ -66,7 +66,12 @@ impl<S> Opt<S> {
 
     /// Accepted, with a hint that says `why` it changes nothing.
     pub const fn without_effect(long: &'static str, argument: Argument, why: &'static str) -> Self {
-        Self::new(long, argument, why, Effect::Without)
+        Self::new(long, argument, why, Effect::Without(None))
+    }
+
+    /// Without effect too, but `set` passes the value on, as Slurm does.
+    pub const fn passed_on(long: &'static str, value: &'static str, why: &'static str, set: Setter<S>) -> Self {
+        Self::new(long, Argument::Required(value), why, Effect::Without(Some(set)))
     }
 
     /// For an option whose loss would give a wrong result.

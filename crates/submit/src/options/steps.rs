@@ -45,24 +45,22 @@ pub const ROWS: &[Row] = &[
         job.carry(TRES_BIND, list)
     })
     .env("*_TRES_BIND"),
-    Row::value("cpu-freq", "SPEED", "set SLURM_CPU_FREQ_REQ for steps", |job, speed| {
-        job.carry("SLURM_CPU_FREQ_REQ", speed)
-    })
-    .env("srun:SLURM_CPU_FREQ_REQ"),
-    Row::value("gpu-freq", "SPEED", "set SLURM_GPU_FREQ for steps", |job, speed| job.carry("SLURM_GPU_FREQ", speed))
+    Row::passed_on("cpu-freq", "SPEED", "no frequency is changed", |job, speed| job.carry("SLURM_CPU_FREQ_REQ", speed))
+        .env("srun:SLURM_CPU_FREQ_REQ"),
+    Row::passed_on("gpu-freq", "SPEED", "no frequency is changed", |job, speed| job.carry("SLURM_GPU_FREQ", speed))
         .env("*_GPU_FREQ"),
-    Row::value("acctg-freq", "KIND=SECONDS", "set SLURM_ACCTG_FREQ for steps", |job, list| {
+    Row::value("acctg-freq", "KIND=SECONDS", "sample the tasks' usage this often, such as task=5", |job, list| {
         job.carry("SLURM_ACCTG_FREQ", list)
     })
     .env("*_ACCTG_FREQ"),
-    Row::value("profile", "KINDS", "set SLURM_PROFILE for steps", |job, list| job.carry("SLURM_PROFILE", list))
+    Row::passed_on("profile", "KINDS", "no profile is written", |job, list| job.carry("SLURM_PROFILE", list))
         .env("*_PROFILE"),
     Row::value("network", "TEXT", "keep a network request, and set SLURM_NETWORK", |job, text| {
         job.labels.network = label(text);
         job.carry("SLURM_NETWORK", text)
     })
     .env("*_NETWORK"),
-    Row::optional("oom-kill-step", "0|1", "set SLURM_OOM_KILL_STEP for steps", |job, answer| {
+    Row::optional("oom-kill-step", "0|1", "end a whole step when one task runs out of memory", |job, answer| {
         let kill = answer.map_or(Ok(true), |answer| values::yes_or_no(answer))?;
         job.carry("SLURM_OOM_KILL_STEP", if kill { "1" } else { "0" })
     })
