@@ -66,6 +66,7 @@ impl Change {
                     step.parallel.iter_mut().for_each(|parallel| parallel.underway = None);
                 });
             }
+            (Change::SignalsOwed(owed), Some(run)) => run.owed_signals.clone_from(owed),
             (Change::Hook(change), Some(run)) => change.apply(run),
             (Change::Cleared(node, _), Some(run)) => run.occupied.retain(|occupied| occupied != node),
             (_, None) => {}

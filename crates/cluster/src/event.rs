@@ -154,4 +154,6 @@ pub enum Change {
     Awaits(#[n(0)] Option<Awaits>),
     #[n(24)]
     Hook(#[n(0)] crate::decide::HookChange),
+    #[n(25)]
+    SignalsOwed(#[n(0)] Vec<drover_model::run::OwedSignal>),
 }

@@ -100,8 +100,17 @@ impl State {
         uid == Uid::ROOT || uid == self.config.controller.uid
     }
 
+    /// `deed` completes "only an operator may ...".
+    pub fn require_operator(&self, by: Uid, deed: &str) -> Result<(), Refusal> {
+        if self.is_operator(by) { Ok(()) } else { Err(Code::Denied.because(format!("only an operator may {deed}"))) }
+    }
+
+    pub fn owns_or_operates(&self, by: Uid, job: &Job) -> bool {
+        job.owner.uid == by || self.is_operator(by)
+    }
+
     pub fn require_owner(&self, job: &Job, by: Uid) -> Result<(), Refusal> {
-        if job.owner.uid == by || self.is_operator(by) {
+        if self.owns_or_operates(by, job) {
             return Ok(());
         }
         Err(Code::Denied.because(format!("job {} is another user's", job.label())))

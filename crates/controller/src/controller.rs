@@ -111,15 +111,7 @@ pub async fn aside<T: Send + 'static>(
     tokio::task::spawn_blocking(work).await.map_err(|_| Code::Unreachable.because("the controller is stopping"))?
 }
 
-pub fn require_operator(state: &State, caller: Uid, deed: &str) -> Result<(), Refusal> {
-    if state.is_operator(caller) { Ok(()) } else { Err(Code::Denied.because(format!("only an operator may {deed}"))) }
-}
-
-pub fn owns_or_operates(state: &State, caller: Uid, job: &Job) -> bool {
-    job.owner.uid == caller || state.is_operator(caller)
-}
-
 /// Under `PrivateData=jobs`, another's job is no different from one that does not exist.
 pub fn may_see(state: &State, caller: Uid, job: &Job) -> bool {
-    !state.config().controller.private.jobs || owns_or_operates(state, caller, job)
+    !state.config().controller.private.jobs || state.owns_or_operates(caller, job)
 }

@@ -14,7 +14,7 @@ use drover_wire::doctor::{Check, Checkup, Finding, Severity};
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
-use crate::controller::{Controller, aside, now, require_operator};
+use crate::controller::{Controller, aside, now};
 
 /// How long a machine may take over its own checks.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -25,7 +25,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 impl Controller {
     pub async fn doctor(self: &Arc<Self>, by: Uid) -> Result<Vec<Finding>, Refusal> {
         let (controller, view) = (self.clone(), self.view());
-        require_operator(&view, by, "examine the cluster")?;
+        view.require_operator(by, "examine the cluster")?;
         let own = timeout(PATIENCE, aside(move || Ok(controller.examine_self())));
         let (own, nodes) = tokio::join!(own, join_all(view.nodes().map(|node| self.examine_node(node))));
         let mut findings = own.unwrap_or_else(|_| Ok(vec![hung(Check::Controller, Severity::Critical)]))?;

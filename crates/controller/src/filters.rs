@@ -16,7 +16,7 @@ use drover_model::{Code, JobId, NodeIndex, Refusal, Shared, Text, TimeLimit, Uid
 use drover_wire::request::{Caller, Reply};
 use itertools::Itertools;
 
-use crate::controller::{Controller, owns_or_operates};
+use crate::controller::Controller;
 use crate::listings::Turns;
 
 const SCRIPT: &str = "job_submit.lua";
@@ -178,7 +178,7 @@ fn granted(asked: &JobSpec, changed: &JobSpec) -> JobSpec {
 
 /// Each with the record that the script is shown. One without goes on to be refused, or is a step.
 fn targets(state: &State, filter: &JobFilter, by: Uid) -> Vec<(JobRef, Option<Shared<Job>>)> {
-    let theirs = |job: &&Shared<Job>| owns_or_operates(state, by, job);
+    let theirs = |job: &&Shared<Job>| state.owns_or_operates(by, job);
     if filter.jobs.is_empty() {
         let jobs = state.select(filter).map(|picked| picked.job).filter(theirs).filter(|job| !job.is_finished());
         let name = |job: &Job| match &job.array {

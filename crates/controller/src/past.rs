@@ -12,7 +12,7 @@ use drover_model::job::Job;
 use drover_model::{Bytes, Code, JobId, Refusal, Shared, Uid};
 use drover_wire::request::StoredKind;
 
-use crate::controller::{Controller, aside, may_see, owns_or_operates};
+use crate::controller::{Controller, aside, may_see};
 
 pub fn unreadable(error: impl std::fmt::Display) -> Refusal {
     Code::Storage.because(format!("cannot read the history of jobs: {error}"))
@@ -84,7 +84,7 @@ impl Controller {
             }
         };
         let job = job.filter(|job| may_see(&view, by, job)).ok_or(Code::UnknownJob)?;
-        if !owns_or_operates(&view, by, &job) {
+        if !view.owns_or_operates(by, &job) {
             return Err(Code::Denied.because(format!("only its owner or an operator may read that of job {name}")));
         }
         let digest = match what {

@@ -9,7 +9,7 @@ use drover_daemon::framed::Writer;
 use drover_model::Refusal;
 use drover_wire::request::{About, Caller, Reply, Request};
 
-use crate::controller::{Controller, require_operator};
+use crate::controller::Controller;
 
 /// Time for the reply to a shutdown to pass through an agent that is about to be stopped.
 const LAST_REPLY: Duration = Duration::from_millis(100);
@@ -65,12 +65,12 @@ impl Controller {
                 decided.await.map(Reply::Reservation)
             }
             Request::Reconfigure => {
-                require_operator(&self.view(), by, "reconfigure the cluster")?;
+                self.view().require_operator(by, "reconfigure the cluster")?;
                 Ok(Reply::Configured(vec![self.clone().reconfigure(Some(by)).await?]))
             }
             Request::Configure(order) => self.order_config(by, order).await.map(Reply::Configured),
             Request::Shutdown { agents } => {
-                require_operator(&self.view(), by, "shut down daemons")?;
+                self.view().require_operator(by, "shut down daemons")?;
                 tracing::info!("stopping, at the request of uid {by} on {:?}", caller.host);
                 tokio::spawn(self.clone().shut_down(agents));
                 Ok(Reply::Done)

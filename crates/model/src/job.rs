@@ -10,6 +10,7 @@ use crate::dependency::Dependency;
 use crate::hook::Awaited;
 use crate::preemption::{Awaits, Notice};
 use crate::reason::Reason;
+use crate::run::OwedSignal;
 use crate::shape::Needs;
 use crate::spec::{JobSpec, Owner};
 use crate::step::{Exit, Step};
@@ -175,6 +176,9 @@ pub struct Run {
     /// Present once a prolog or an epilog has had a part in it.
     #[n(13)]
     pub awaited: Option<Box<Awaited>>,
+    /// Oldest first.
+    #[n(14)]
+    pub owed_signals: Vec<OwedSignal>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]

@@ -91,6 +91,8 @@ codes! {
     48 TooManyCpus "More processors requested than permitted",
     49 BadReservation "Requested reservation is invalid",
     50 NodesBusy "Requested nodes are busy",
+    51 BadTransition "Invalid node state transition",
+    52 TooManyJobs "MaxJobCount limit reached",
     90 NoTimeLimit "Time limit specification required, but not provided",
     91 Unfiltered "The cluster's cli_filter plugins were not applied",
     // A site's script picks the phrase, which starts the detail.

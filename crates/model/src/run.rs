@@ -8,7 +8,7 @@ use crate::hook::{Hook, HookCall};
 use crate::job::{Job, Outcome};
 use crate::parallel::Ticket;
 use crate::step::{Exit, Usage};
-use crate::{Bytes, JobId, RunId, Shared, StepId, Text, Timestamp};
+use crate::{Bytes, IndexSet, JobId, RunId, Shared, StepId, Text, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 #[cbor(flat)]
@@ -74,6 +74,17 @@ pub struct Launch {
     pub script: Bytes,
     #[n(2)]
     pub environment: Bytes,
+}
+
+/// A signal that some of a job's nodes have yet to get, since they were not connected.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct OwedSignal {
+    #[n(0)]
+    pub signal: i32,
+    #[n(1)]
+    pub reach: Reach,
+    #[n(2)]
+    pub nodes: IndexSet,
 }
 
 /// Which of a job's processes a signal goes to.

@@ -13,6 +13,7 @@ pub(crate) mod power;
 mod preempt;
 mod reports;
 mod reservations;
+mod signals;
 mod steps;
 mod submit;
 mod timers;
@@ -25,7 +26,7 @@ use std::sync::Arc;
 
 use drover_model::job::{Happening, Job, Moment};
 use drover_model::run::Instruction;
-use drover_model::{Code, IndexSet, JobId, NodeIndex, Refusal, Shared, Timestamp, Uid};
+use drover_model::{IndexSet, JobId, NodeIndex, Shared, Timestamp, Uid};
 
 pub use self::dependency::Past;
 pub use self::hooks::HookChange;
@@ -142,9 +143,5 @@ impl<'a> Decision<'a> {
         let id = self.next_job_id();
         self.emit(Event::Split { job, tasks, id });
         id
-    }
-
-    fn require_operator(&self, by: Uid, deed: &str) -> Result<(), Refusal> {
-        if self.is_operator(by) { Ok(()) } else { Err(Code::Denied.because(format!("only an operator may {deed}"))) }
     }
 }

@@ -87,7 +87,9 @@ impl Decision<'_> {
         let Some(node) = self.node(index).cloned() else { return };
         if due::given_up(&node, self.config.controller.node_timeout).is_some_and(|at| at <= self.now) {
             let reason = self.own_reason(NOT_RESPONDING);
-            self.edit_node(index, |node| (node.down, node.reason) = (true, node.reason.take().or(Some(reason))));
+            self.edit_node(index, |node| {
+                (node.down, node.reason) = (true, node.reason.take().filter(|_| node.drain.is_some()).or(Some(reason)))
+            });
             self.evict(index, "stopped responding");
         } else if node.resume_at.is_none_or(|at| at > self.now) {
             self.power_is_due(&node);
@@ -114,7 +116,7 @@ impl Decision<'_> {
         }
     }
 
-    /// Either every node is changed or none.
+    /// Either every node is changed or none, but nodes that need no `RESUME` do not keep the others from it.
     pub fn order_nodes(&mut self, order: &NodeOrder, by: Uid) -> Result<(), Refusal> {
         self.require_operator(by, "change nodes")?;
         let nodes = self.nodes_named(&order.nodes)?;
@@ -125,6 +127,9 @@ impl Decision<'_> {
             names => names.map(Option::unwrap_or_default).map_err(|bad| Code::BadRequest.because(bad)),
         };
         let (addresses, hostnames) = (one_each(&order.addresses)?, one_each(&order.hostnames)?);
+        let in_service = nodes.iter().filter(|node| !node.down && node.drain.is_none());
+        let needless = in_service.filter(|_| order.state == Some(NodeAction::Resume));
+        let needless = hostlist::fold(needless.map(|node| &*node.config.name));
         let mut changed = Vec::new();
         for (place, node) in nodes.iter().enumerate() {
             let mut node = (**node).clone();
@@ -144,11 +149,13 @@ impl Decision<'_> {
                 self.evict(index, "was powered down");
             }
         }
+        if !needless.is_empty() {
+            return Err(Code::BadTransition.because(format!("{needless} was neither down nor drained")));
+        }
         Ok(())
     }
 
     fn change_state(&self, node: &mut Node, order: &NodeOrder, by: Uid) -> Result<(), Refusal> {
-        let name = node.config.name.clone();
         if let Some(text) = &order.reason {
             node.reason = (!text.is_empty()).then(|| NodeReason { text: text.clone(), at: self.now, by: Some(by) });
         }
@@ -162,9 +169,6 @@ impl Decision<'_> {
             Some(NodeAction::Drain) => node.drain = Some(Drain::Drain),
             Some(NodeAction::Fail) => node.drain = Some(Drain::Fail),
             Some(NodeAction::Down) => node.down = true,
-            Some(NodeAction::Resume) if !node.down && node.drain.is_none() => {
-                return Err(Code::BadNodeState.because(format!("{name} is neither down nor drained")));
-            }
             Some(NodeAction::Resume | NodeAction::Idle) => self.resume(node),
             Some(NodeAction::Power(order)) => self.order_power(node, order)?,
             Some(NodeAction::Undrain) => {
@@ -172,6 +176,9 @@ impl Decision<'_> {
                 node.reason = node.reason.take().filter(|_| node.down);
                 self.compare_with_config(node);
             }
+        }
+        if order.reason.is_some() && order.state.is_none() && !node.down && node.drain.is_none() {
+            node.reason = None;
         }
         if order.state.is_some() || order.resume_after.is_some() {
             let after = order.resume_after.filter(|&after| after != NodeOrder::NEVER);

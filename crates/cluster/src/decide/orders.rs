@@ -5,7 +5,7 @@ use drover_model::job::{End, Happening, Hold, Job, Outcome, Requeue, Run};
 use drover_model::order::{JobAction, JobOrder, JobRefusal};
 use drover_model::parallel::Stop;
 use drover_model::reason::Reason;
-use drover_model::run::{Instruction, Reach};
+use drover_model::run::Reach;
 use drover_model::spec::JobKind;
 use drover_model::step::Step;
 use drover_model::{Code, IndexSet, JobId, Refusal, Shared, StepId, Uid};
@@ -22,7 +22,7 @@ impl Decision<'_> {
     pub fn order_jobs(&mut self, order: &JobOrder, by: Uid, past: &Past) -> Vec<JobRefusal> {
         let detach = |picked: Picked| (picked.job.id, picked.tasks);
         if order.filter.jobs.is_empty() {
-            let theirs = |picked: &Picked| self.require_owner(picked.job, by).is_ok() && !picked.job.is_finished();
+            let theirs = |picked: &Picked| self.owns_or_operates(by, picked.job) && !picked.job.is_finished();
             let picked: Vec<_> = self.select(&order.filter).filter(theirs).map(detach).collect();
             let outcomes = picked.into_iter().map(|(id, _)| (id, self.act(id, None, None, &order.action, by, past)));
             let refused =
@@ -81,6 +81,7 @@ impl Decision<'_> {
         }
         match (action, step) {
             (JobAction::Cancel, None) => self.cancel(&job, by),
+            (JobAction::Cancel | JobAction::Signal { .. }, Some(_)) if job.is_pending() => Ok(()),
             (JobAction::Cancel, Some(StepId::Batch)) => self.signal(&job, SIGKILL, Reach::Step(StepId::Batch), by),
             (JobAction::Cancel, Some(step)) => {
                 self.stop_step(&job, running_step(&job, step)?, Stop { outcome: Outcome::Cancelled, by: Some(by) });
@@ -113,7 +114,7 @@ impl Decision<'_> {
             Reach::Step(id) => _ = running_step(job, id)?,
             _ => _ = running(job)?,
         }
-        self.instruct_all(job, &Instruction::Signal { run: job.run_id(), signal, reach });
+        self.send_signal(job, signal, reach);
         self.note(job.id, Some(by), Happening::Signalled(signal));
         Ok(())
     }
@@ -131,12 +132,18 @@ impl Decision<'_> {
         Ok(())
     }
 
+    /// Also ends a priority that an operator fixed.
     pub(super) fn release(&mut self, job: &Job, by: Uid) -> Result<(), Refusal> {
         match job.hold {
             _ if job.is_finished() => return Err(Code::JobFinished.into()),
             None => return Ok(()),
             Some(Hold::Admin | Hold::TooManyRequeues) => self.require_operator(by, "lift this hold")?,
             Some(Hold::User | Hold::SpecialExit) => {}
+        }
+        if job.spec.demand.priority.is_some() {
+            let mut spec = job.spec.clone();
+            spec.edit().demand.edit().priority = None;
+            self.change(job.id, Change::Respecified { spec, needs: job.needs.clone(), time_limit: job.time_limit });
         }
         self.set_hold(job.id, None, by);
         Ok(())

@@ -32,7 +32,7 @@ impl Decision<'_> {
             None => Vec::new(),
         };
         for (signal, reach) in signals {
-            self.instruct_all(&job, &Instruction::Signal { run: job.run_id(), signal, reach });
+            self.send_signal(&job, signal, reach);
         }
         if until <= self.now {
             self.end(victim, End::new(self.now, Outcome::Preempted));

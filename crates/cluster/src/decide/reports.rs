@@ -4,7 +4,7 @@ mod doubt;
 
 use std::collections::BTreeSet;
 
-use drover_model::job::{End, Hold, Job, Outcome, Requeue};
+use drover_model::job::{End, Happening, Hold, Job, Outcome, Requeue};
 use drover_model::node::NodeReason;
 use drover_model::reason::Reason;
 use drover_model::run::{Fault, Instruction, Report, StepReport};
@@ -144,9 +144,7 @@ impl Decision<'_> {
             match (occupies(&job, node) && (strays.remove(&run) || hooked), &job.end) {
                 (true, Some(end)) => self.instruct(node, Instruction::Finish { run, outcome: end.outcome }),
                 (true, None) if suspended => self.instruct(node, Instruction::Suspend(run)),
-                (true, None) if job.run.as_ref().is_some_and(|run| run.suspended_for.0 > 0) => {
-                    self.instruct(node, Instruction::Resume(run))
-                }
+                (true, None) if was_suspended(&job) => self.instruct(node, Instruction::Resume(run)),
                 (true, None) => {}
                 (false, Some(_)) => self.clear(job.id, node),
                 (false, None) if !remembers => self.lose(&job, node, "restarted"),
@@ -164,6 +162,7 @@ impl Decision<'_> {
             }
             if let Some(job) = self.current(job.id).filter(|job| job.is_running()) {
                 self.repeat_steps(&job, node);
+                self.send_owed_signals(&job, node);
             }
         }
         for run in strays {
@@ -199,4 +198,10 @@ impl Decision<'_> {
 
 fn occupies(job: &Job, node: NodeIndex) -> bool {
     job.run.as_ref().is_some_and(|run| run.occupied.binary_search(&node).is_ok())
+}
+
+/// A suspension of less than a second shows only on the timeline.
+fn was_suspended(job: &Job) -> bool {
+    job.run.as_ref().is_some_and(|run| run.suspended_for.0 > 0)
+        || job.timeline.iter().any(|moment| moment.what == Happening::Suspended)
 }

@@ -126,6 +126,10 @@ impl State {
 
     pub(super) fn check_room(&self, tasks: u64) -> Result<(), Refusal> {
         let (present, most) = (self.index.unfinished, self.config.jobs.max_count);
+        if tasks > u64::from(most) {
+            let why = format!("the array has {tasks} tasks, and MaxJobCount={most}; submit it in parts");
+            return Err(Code::TooManyJobs.because(why));
+        }
         if present + tasks > u64::from(most) {
             let why = format!("the queue holds {present} jobs, and {tasks} more would pass MaxJobCount={most}");
             return Err(Code::QueueFull.because(why));

@@ -48,7 +48,7 @@ impl Decision<'_> {
                 (Alarm::Mail(event), _) => self.mail(job, event),
                 (Alarm::Signal, Some(warning)) => {
                     let reach = if warning.batch { Reach::BatchShell } else { Reach::Steps };
-                    self.instruct_all(job, &Instruction::Signal { run: job.run_id(), signal: warning.signal, reach });
+                    self.send_signal(job, warning.signal, reach);
                     self.note(job.id, None, Happening::Signalled(warning.signal));
                 }
                 (Alarm::Signal, None) => {}

@@ -38,7 +38,7 @@ impl Decision<'_> {
             match change {
                 JobChange::Priority(0) => self.hold(job, false, by)?,
                 JobChange::Priority(_) => self.release(job, by)?,
-                JobChange::ArrayThrottle(most) => self.change(job.id, Change::Throttled(most.filter(|&most| most > 0))),
+                JobChange::ArrayThrottle(most) => self.throttle(job, most.filter(|&most| most > 0)),
                 _ => {}
             }
         }
@@ -61,6 +61,14 @@ impl Decision<'_> {
         Ok(())
     }
 
+    /// Every record of an array has the same throttle.
+    fn throttle(&mut self, job: &Job, most: Option<u32>) {
+        let Some(part) = job.array.as_ref().filter(|part| part.throttle != most) else { return };
+        for id in Vec::from_iter(self.members(part.id).map(|member| member.id)) {
+            self.change(id, Change::Throttled(most));
+        }
+    }
+
     pub(super) fn update_step(&mut self, job: &Job, step: &Step, changes: &[JobChange]) -> Result<(), Refusal> {
         let [change] = changes else { return Err(Code::BadRequest.because("give a step one TimeLimit")) };
         let limit = match *change {
@@ -73,10 +81,10 @@ impl Decision<'_> {
     }
 
     fn check_update(&self, old: &Job, new: &mut Job, by: Uid) -> Result<(), Refusal> {
-        if new.time_limit > old.time_limit {
+        if new.time_limit > old.time_limit && !old.is_pending() {
             self.require_operator(
                 by,
-                &format!("raise a time limit, here from {} to {}", old.time_limit, new.time_limit),
+                &format!("raise a running job's time limit, here from {} to {}", old.time_limit, new.time_limit),
             )?;
         }
         if new.spec.demand.nice < old.spec.demand.nice.min(0) {
@@ -116,6 +124,9 @@ fn edit(job: &mut Job, change: &JobChange, now: Timestamp) -> Result<(&'static s
             minutes_limit((job.elapsed(now).0 + end.since(now).0).div_ceil(60) as i64)?
         }
         JobChange::EndTime(_) => return Err(Code::JobPending.because("set TimeLimit or Deadline instead of EndTime")),
+        JobChange::Nodes(_) | JobChange::RequiredNodes(_) if job.run.is_some() => {
+            return Err(Code::Unsupported.because("a running job can neither shrink nor grow; requeue it held first"));
+        }
         JobChange::ArrayThrottle(_) if job.array.is_none() => return Err(Code::BadArray.because("the job is no array")),
         _ => return Ok(edit_spec(job.spec.edit(), change.clone())),
     };
@@ -152,13 +163,13 @@ fn edit_spec(spec: &mut JobSpec, change: JobChange) -> (&'static str, bool) {
         JobChange::MailUser(user) => any_time(set("MailUser", &mut spec.policy.edit().mail_user, user)),
         JobChange::Requeue(requeue) => any_time(set("Requeue", &mut spec.policy.edit().requeue, Some(requeue))),
         JobChange::Begin(at) => before_start(set("StartTime", &mut spec.policy.edit().begin, Some(at))),
-        JobChange::Deadline(at) => before_start(set("Deadline", &mut spec.policy.edit().deadline, at)),
+        JobChange::Deadline(at) => any_time(set("Deadline", &mut spec.policy.edit().deadline, at)),
         JobChange::ArrayThrottle(_) => any_time("ArrayTaskThrottle"),
         JobChange::Dependency(_) => before_start("Dependency"),
         JobChange::Priority(0) => any_time("Priority"),
         JobChange::Priority(priority) => any_time(set("Priority", &mut spec.demand.edit().priority, Some(priority))),
         JobChange::Nice(nice) => any_time(set("Nice", &mut spec.demand.edit().nice, nice)),
-        JobChange::TimeMin(least) => before_start(set("TimeMin", &mut spec.demand.edit().time_min, least)),
+        JobChange::TimeMin(least) => any_time(set("TimeMin", &mut spec.demand.edit().time_min, least)),
         JobChange::Partitions(names) => before_start(set("Partition", &mut spec.demand.edit().partitions, names)),
         JobChange::Account(name) => before_start(set("Account", &mut spec.demand.edit().account, name)),
         JobChange::Qos(name) => before_start(set("QOS", &mut spec.demand.edit().qos, name)),

@@ -41,3 +41,20 @@ fn the_result_is_the_highest_status_also_of_tasks_that_have_left_memory() {
     world.wait(10);
     assert!(world.state.array(JobId(1)).is_none());
 }
+
+#[test]
+fn a_throttle_that_is_set_through_one_task_holds_for_all() {
+    let mut world = World::new("");
+    world.submit(array("1-4", Some(1), batch()));
+    world.order(ALICE, "1_4", JobAction::Update(vec![JobChange::ArrayThrottle(Some(2))]));
+    world.schedule();
+    assert_eq!(world.picture(), "1_1 R, 1_2 R, 1_3 PD JobArrayTaskLimit, 1_4 PD JobArrayTaskLimit");
+}
+
+#[test]
+fn an_array_that_no_wait_would_make_room_for_is_refused_for_good() {
+    let mut world = World::new("MaxJobCount=5");
+    assert_eq!(world.offer(array("1-6", None, batch())).unwrap_err().code, Code::TooManyJobs);
+    world.submit(batch());
+    assert_eq!(world.offer(array("1-5", None, batch())).unwrap_err().code, Code::QueueFull);
+}

@@ -45,6 +45,50 @@ fn only_an_operator_lifts_an_operators_hold_suspends_or_raises_a_limit() {
 }
 
 #[test]
+fn an_owner_may_raise_the_limit_of_a_waiting_job_and_nobody_resizes_a_running_one() {
+    let mut world = World::new("");
+    world.submit(limited(5));
+    assert_eq!(world.order(ALICE, "1", JobAction::Update(vec![JobChange::TimeLimitBy(1)])), []);
+    assert_eq!(world.order(ALICE, "1.0", JobAction::Cancel), []);
+    world.schedule();
+    assert_eq!(world.job("1").time_limit, TimeLimit::Minutes(6));
+    assert_eq!(world.order(Uid::ROOT, "1", JobAction::Update(vec![JobChange::Nodes(1.into())])), [Code::Unsupported]);
+}
+
+#[test]
+fn a_release_ends_a_fixed_priority() {
+    let mut world = World::new("");
+    world.submit(limited(5));
+    for (action, priority) in [
+        (JobAction::Hold { as_user: false }, None),
+        (JobAction::Update(vec![JobChange::Priority(9)]), Some(9)),
+        (JobAction::Hold { as_user: false }, Some(9)),
+        (JobAction::Release, None),
+    ] {
+        world.order(Uid::ROOT, "1", action);
+        assert_eq!(world.job("1").spec.demand.priority, priority);
+    }
+}
+
+#[test]
+fn a_warning_that_falls_due_while_the_controller_is_down_reaches_the_node_once() {
+    let mut world = World::new("");
+    let mut job = limited(2);
+    job.spec.edit().policy.edit().warning =
+        Some(Warning { signal: 10, seconds_before: 60, batch: true, reservation: false });
+    world.submit(job);
+    world.schedule();
+    world.decide(|decision| decision.links_dropped());
+    world.wait(70);
+    world.instructions();
+    let known = [world.job("1").run_id()];
+    world.register(crate::world::N1, "first", &known);
+    assert!(matches!(world.instructions()[..], [Instruction::Signal { signal: 10, .. }]));
+    world.register(crate::world::N1, "first", &known);
+    assert_eq!(world.instructions(), []);
+}
+
+#[test]
 fn a_job_is_warned_then_ended_and_suspension_stops_its_clock() {
     let mut world = World::new("");
     let mut job = limited(2);

@@ -82,3 +82,14 @@ fn a_node_with_a_little_less_memory_is_used_with_what_it_has_and_says_so() {
     let said = world.state.memory_shortfall(node);
     assert_eq!(said.as_deref(), Some("has 990 MB of memory and is used with that; RealMemory=1000"));
 }
+
+#[test]
+fn a_job_that_loses_its_node_too_often_is_held() {
+    let mut world = World::new("MaxBatchRequeue=1");
+    world.submit(batch());
+    for (incarnation, picture) in [("second", "1 PD"), ("third", "1 PD JobHoldMaxRequeue")] {
+        world.schedule();
+        world.register(N1, incarnation, &[]);
+        assert_eq!(world.picture(), picture);
+    }
+}

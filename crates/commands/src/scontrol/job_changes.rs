@@ -58,7 +58,7 @@ const KEYS: &[(&str, Key)] = &[
     ("MinMemoryNode", Set(|v| Mebibytes::parse(v).map(Memory::PerNode).map(Change::Memory))),
     ("MinTmpDiskNode", Set(|v| Mebibytes::parse(v).map(Change::TmpDisk))),
     ("Nice", Key::Nice),
-    ("NumCPUs", Set(|v| count(v.split_once('-').map_or(v, |(least, _)| least)).map(Change::Cpus))),
+    ("NumCPUs", Set(cpus)),
     ("NumNodes ReqNodes", Set(|v| values::node_counts(v).map(Change::Nodes))),
     ("NumTasks ReqProcs", Set(|v| count(v).map(Change::Tasks))),
     ("OverSubscribe Shared", Set(|v| yes_or_no(v).map(|yes| Change::Sharing(Some(if yes { Sharing::Oversubscribe } else { Sharing::Exclusive }))))),
@@ -138,6 +138,14 @@ fn time_limit(sign: Option<char>, value: &str) -> Result<JobChange, BadValue> {
     Ok(Change::TimeLimitBy(if sign == '-' { -minutes } else { minutes }))
 }
 
+fn cpus(value: &str) -> Result<JobChange, BadValue> {
+    let (least, most) = value.split_once('-').unwrap_or((value, value));
+    if count(least)? != count(most)? {
+        return Err(BadValue::new(value, "a range of CPUs is not supported; write one number"));
+    }
+    count(least).map(Change::Cpus)
+}
+
 fn specialized(value: &str, kind: fn(u32) -> Specialized) -> Result<JobChange, BadValue> {
     let count = if ["*", "-1"].contains(&value) { None } else { Some(number(value)?) };
     Ok(Change::Specialized(count.map(kind)))
@@ -155,6 +163,12 @@ fn work_dir(path: &str) -> Result<JobChange, BadValue> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_range_of_cpus_is_refused() {
+        assert_eq!(cpus("4-4"), Ok(Change::Cpus(4)));
+        assert!(cpus("2-4").is_err());
+    }
 
     #[test]
     fn a_sign_on_either_side_makes_a_time_limit_relative() {

@@ -44,7 +44,9 @@ pub fn most_nodes(row: &JobRow<'_>) -> Option<u32> {
 }
 
 pub fn node_range(row: &JobRow<'_>, cell: Cell<'_>) {
-    match most_nodes(row) {
+    // For a held job, Slurm spells out the bound that its tasks set.
+    let held = row.job.is_pending() && row.job.hold.is_some();
+    match most_nodes(row).or(held.then(|| row.shape().tasks.unwrap_or(1).max(row.node_count()))) {
         Some(most) => cell.show(format_args!("{}-{most}", row.node_count())),
         None => cell.put(row.node_count()),
     }

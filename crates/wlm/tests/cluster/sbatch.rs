@@ -54,6 +54,17 @@ fn a_script_beyond_the_limit_is_refused_with_both_sizes() {
 }
 
 #[test]
+fn swait_takes_a_sluid() {
+    let cluster = Cluster::start();
+    cluster.run("sbatch --wrap 'srun sleep 300'");
+    cluster.await_output("squeue -h -s -j 1.0 -o %i", "1.0");
+    let wait = r#"swait --timeout=1 $(squeue -h -t all -j 1 -O SLUID)"#;
+    assert_eq!(cluster.output(wait).status.code(), Some(1));
+    cluster.run("scancel 1");
+    cluster.await_output(&format!("{wait} && echo done"), "done");
+}
+
+#[test]
 fn an_empty_filter_cancels_nothing() {
     let cluster = Cluster::start();
     cluster.run("sbatch -QH --wrap true");
