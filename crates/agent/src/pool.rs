@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
+use std::net::IpAddr;
 use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use drover_daemon::framed::{Reader, Writer};
 use drover_model::{RunId, StepId};
 use drover_supervisor::Nursery;
 use drover_supervisor::protocol::{Order, Plan, Record};
+use drover_transport::Complaints;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -56,6 +58,7 @@ pub struct Pool {
     next_number: Number,
     mouth: UnboundedSender<Heard>,
     ear: UnboundedReceiver<Heard>,
+    complaints: Complaints<IpAddr>,
 }
 
 impl Pool {
@@ -64,8 +67,9 @@ impl Pool {
         let numbers = spool.numbers()?;
         let next_number = numbers.iter().max().map_or(0, |last| last + 1);
         let (mouth, ear) = mpsc::unbounded_channel();
-        let (supervisors, idle) = Default::default();
-        let mut pool = Pool { spool, nursery, supervisors, idle, first_own: next_number, next_number, mouth, ear };
+        let (supervisors, idle, complaints) = Default::default();
+        let mut pool =
+            Pool { spool, nursery, supervisors, idle, first_own: next_number, next_number, mouth, ear, complaints };
         let mut records = Vec::new();
         for number in numbers {
             let (record, orders) = match pool.greet(number).await? {
@@ -143,12 +147,20 @@ impl Pool {
         let Some(record) = record else {
             (supervisor.gone, supervisor.orders) = (true, None);
             let step = supervisor.step.take();
+            if let Some(words) = self.spool.folder(number).last_words() {
+                tracing::error!("a supervisor failed: {words}");
+            }
             self.idle.retain(|(idle, _)| *idle != number);
             let news = step.map(|step| News { step, record: self.last_record(number, Some(step)), last: true });
             self.remove_if_spent(number);
             return news;
         };
         let step = supervisor.step?;
+        if let Some(peer) = record.refused {
+            self.complaints
+                .log(peer, format_args!("refused {peer} for {}.{}: that is not the step's key", step.0.job, step.1));
+            return None;
+        }
         if record.current.is_none() {
             supervisor.step = None;
             if number >= self.first_own {

@@ -1,15 +1,14 @@
 //! The port that `srun` and other nodes call. The agent reads only which step they want; its supervisor checks the key.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Read, Write};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
+use std::io::{self, Read, Write};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::time::Duration;
 
 use drover_model::node::NodeConfig;
-use drover_transport::{Complaints, guess_protocol};
+use drover_transport::{Complaints, guess_protocol, open_port};
 use drover_tree::hello::{self, Hello};
-use nix::sys::socket::{Backlog, listen};
 use tokio::io::AsyncReadExt;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use tokio::time::{Instant, sleep, timeout};
@@ -40,14 +39,13 @@ pub fn is_local(node: &NodeConfig) -> bool {
 impl Port {
     /// Takes a free port if `wanted` is 0 or in use, since callers learn the number from the controller.
     pub fn open(wanted: u16, local: bool) -> io::Result<Port> {
-        let listener = bind(wanted, local).or_else(|error| {
+        let only = local.then_some(Ipv4Addr::LOCALHOST.into());
+        let listener = open_port(only, wanted).or_else(|error| {
             tracing::warn!(
                 "cannot listen on SlurmdPort={wanted}: {error}; taking a free port, which a firewall may bar"
             );
-            bind(0, local)
+            open_port(only, 0)
         })?;
-        listen(&listener, Backlog::MAXALLOWABLE)?;
-        listener.set_nonblocking(true)?;
         let number = listener.local_addr()?.port();
         let ((greeted, callers), complaints) = (mpsc::channel(STRANGERS), Arc::default());
         tokio::spawn(accept(listener.try_into()?, greeted, Arc::clone(&complaints)));
@@ -78,16 +76,6 @@ impl Caller {
         let _ = self.stream.read(&mut [0; 256]);
         let _ = self.stream.write(&hello::refusal(cause));
     }
-}
-
-fn bind(port: u16, local: bool) -> io::Result<TcpListener> {
-    if local {
-        return TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-    }
-    TcpListener::bind((Ipv6Addr::UNSPECIFIED, port)).or_else(|error| match error.kind() {
-        ErrorKind::AddrInUse => Err(error),
-        _ => TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)),
-    })
 }
 
 async fn accept(listener: tokio::net::TcpListener, greeted: Sender<Caller>, complaints: Arc<Complaints<IpAddr>>) {

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
+use std::net::{IpAddr, TcpListener};
 use std::os::unix::fs::chown;
 use std::path::Path;
 use std::process::ExitCode;
@@ -16,7 +16,6 @@ use drover_model::Uid;
 use drover_model::config::Config;
 use drover_transport::ClusterKey;
 use drover_wire::socket;
-use nix::sys::socket::{Backlog, listen};
 use nix::unistd::{self, geteuid};
 
 use crate::reconfigure;
@@ -109,18 +108,8 @@ fn bind_local(conf: &Path, audience: Audience) -> anyhow::Result<Option<LocalSoc
 fn bind_network(contact: &Contact, audience: Audience) -> anyhow::Result<TcpListener> {
     let port = contact.port;
     let named = contact.hosts.first().and_then(|host| host.address.parse::<IpAddr>().ok());
-    let listener = match named.filter(|address| address.is_loopback() && audience != Audience::Everyone) {
-        Some(loopback) => TcpListener::bind((loopback, port)),
-        None => TcpListener::bind((Ipv6Addr::UNSPECIFIED, port)).or_else(|error| match error.kind() {
-            ErrorKind::AddrInUse => Err(error),
-            _ => TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)),
-        }),
-    };
-    let listener = listener.with_context(|| format!("cannot listen on SlurmctldPort={port}"))?;
-    // After a restart every node calls at once.
-    listen(&listener, Backlog::MAXALLOWABLE)?;
-    listener.set_nonblocking(true)?;
-    Ok(listener)
+    let only = named.filter(|address| address.is_loopback() && audience != Audience::Everyone);
+    drover_transport::open_port(only, port).with_context(|| format!("cannot listen on SlurmctldPort={port}"))
 }
 
 fn become_user(user: &User, state_folder: &Path) -> anyhow::Result<()> {

@@ -29,6 +29,7 @@ pub struct Attachment<'a> {
 
 pub enum Event {
     Message(Up),
+    /// A reader of the output that hangs up counts as SIGPIPE.
     Signal(Signal),
     TimedOut,
 }
@@ -61,6 +62,9 @@ impl<'a> Attachment<'a> {
             let [signalled, written, readable] = self.wait(deadline)?;
             if written {
                 self.printer.written(|output| self.client.consumed(output));
+                if std::mem::take(&mut self.printer.reader_gone) {
+                    return Ok(Event::Signal(Signal::SIGPIPE));
+                }
             }
             if readable {
                 self.pass_input();

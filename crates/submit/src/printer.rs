@@ -28,22 +28,30 @@ enum Item {
     Complaint(String),
 }
 
+enum News {
+    Written(Output),
+    Failed,
+    ReaderGone,
+}
+
 /// Its descriptor can be read when there is something for `written` or `is_done` to tell.
 pub struct Printer {
     queue: Option<Sender<Item>>,
-    written: Receiver<Result<Output, ()>>,
+    written: Receiver<News>,
     news: Arc<EventFd>,
     /// Until the first item: many steps print nothing.
     unstarted: Option<Writer>,
     done: bool,
     /// Some output could not be written.
     pub failed: bool,
+    /// A reader has seen enough, as `head` does.
+    pub reader_gone: bool,
 }
 
 struct Writer {
     outlets: Vec<Outlet>,
     queue: Receiver<Item>,
-    written: Sender<Result<Output, ()>>,
+    written: Sender<News>,
     gathered: Vec<u8>,
     /// The outlet and the stream of what is gathered.
     bound_for: (usize, bool),
@@ -63,6 +71,7 @@ impl Printer {
             unstarted: Some(writer),
             done: false,
             failed: false,
+            reader_gone: false,
         })
     }
 
@@ -91,8 +100,9 @@ impl Printer {
         let _ = self.news.read();
         loop {
             match self.written.try_recv() {
-                Ok(Ok(output)) => each(&output),
-                Ok(Err(())) => self.failed = true,
+                Ok(News::Written(output)) => each(&output),
+                Ok(News::Failed) => self.failed = true,
+                Ok(News::ReaderGone) => self.reader_gone = true,
                 Err(why) => return self.done = why == TryRecvError::Disconnected,
             }
         }
@@ -121,7 +131,7 @@ impl Writer {
             match item {
                 Item::Output(output) => {
                     self.write(&output);
-                    let _ = (self.written.send(Ok(output)), news.write(1));
+                    let _ = (self.written.send(News::Written(output)), news.write(1));
                 }
                 Item::Complaint(message) => {
                     self.flush();
@@ -151,17 +161,19 @@ impl Writer {
         self.gathered = gathered;
     }
 
-    /// The tasks go on when a stream breaks. A reader that has seen enough, as `head` does, is no failure.
+    /// What is bound for a broken stream is dropped.
     fn put(&mut self, bytes: &[u8]) {
         let outlet = &self.outlets[self.bound_for.0];
         if !self.broken.contains(&self.bound_for)
             && let Err(error) = write_all(if self.bound_for.1 { &outlet.error } else { &outlet.output }, bytes)
         {
             self.broken.push(self.bound_for);
-            if error.kind() != ErrorKind::BrokenPipe {
+            let _ = self.written.send(if error.kind() == ErrorKind::BrokenPipe {
+                News::ReaderGone
+            } else {
                 program::error(format_args!("cannot write the tasks' output: {error}"));
-                let _ = self.written.send(Err(()));
-            }
+                News::Failed
+            });
         }
     }
 }

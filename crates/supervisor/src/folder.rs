@@ -1,7 +1,7 @@
 //! A supervisor's folder in the spool: its sockets, its record and its script.
 
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, IoSlice};
+use std::io::{self, IoSlice, Write};
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::net::{UnixDatagram, UnixListener, UnixStream};
@@ -16,6 +16,7 @@ const SOCKET: &str = "socket";
 /// Where the agent leaves the connections that come for the step.
 const DOOR: &str = "door";
 const RECORD: &str = "record";
+const LAST_WORDS: &str = "last-words";
 /// Scripts look for this name in `$0` to learn whether they run as a job.
 const SCRIPT: &str = "slurm_script";
 
@@ -72,12 +73,25 @@ impl Folder {
         }
     }
 
+    /// Why the supervisor failed, if it could still say.
+    pub fn last_words(&self) -> Option<String> {
+        fs::read_to_string(self.0.join(LAST_WORDS)).ok()
+    }
+
+    pub(crate) fn leave_last_words(&self, words: &str) {
+        let _ = self.create_file(LAST_WORDS).and_then(|mut file| file.write_all(words.as_bytes()));
+    }
+
     pub fn remove(&self) -> io::Result<()> {
         fs::remove_dir_all(&self.0)
     }
 
     pub(crate) fn create_record(&self) -> io::Result<File> {
-        File::options().write(true).create_new(true).mode(0o600).open(self.0.join(RECORD))
+        self.create_file(RECORD)
+    }
+
+    fn create_file(&self, name: &str) -> io::Result<File> {
+        File::options().write(true).create_new(true).mode(0o600).open(self.0.join(name))
     }
 
     pub(crate) fn x_authority(&self) -> PathBuf {

@@ -1,5 +1,6 @@
 //! The small process that forks supervisors, and ends whatever a killed one leaves behind.
 
+use std::backtrace::Backtrace;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::File;
@@ -88,7 +89,7 @@ fn serve_agent() -> io::Result<()> {
             match system::receive(socket.as_fd())? {
                 Some((path, [listener, door])) => supervisors.extend(system::fork(|| {
                     agent = None;
-                    serve::serve(Folder::at(OsString::from_vec(path).into()), listener.into(), door, &waiter)
+                    supervise(&Folder::at(OsString::from_vec(path).into()), listener, door, &waiter)
                 })),
                 None => agent = None,
             }
@@ -100,6 +101,16 @@ fn serve_agent() -> io::Result<()> {
         }
         sweep_at = (orphans && kill_orphans(&supervisors)).then(|| Instant::now() + SWEEP_AGAIN);
     }
+}
+
+/// A supervisor has no log, so it leaves the cause of its own failure for the agent.
+fn supervise(folder: &Folder, listener: OwnedFd, door: OwnedFd, waiter: &Waiter) -> io::Result<()> {
+    let own = folder.clone();
+    std::panic::set_hook(Box::new(move |panic| {
+        own.leave_last_words(&format!("{panic}\n{}", Backtrace::force_capture()))
+    }));
+    let served = serve::serve(folder.clone(), listener.into(), door, waiter);
+    served.inspect_err(|error| folder.leave_last_words(&error.to_string()))
 }
 
 /// Says whether there were any.

@@ -1,7 +1,7 @@
 //! A step's ties to its tree: it starts the tasks that the launch names, and passes on their I/O, signals and exits.
 
 use std::collections::BTreeMap;
-use std::net::TcpStream;
+use std::net::{IpAddr, TcpStream};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -73,6 +73,10 @@ impl Parallel {
         self.branch.answer(caller);
     }
 
+    pub fn take_refused(&mut self) -> Vec<IpAddr> {
+        self.branch.take_refused()
+    }
+
     pub fn poll_fds(&self) -> impl Iterator<Item = PollFd<'_>> {
         let mpi = self.mpi.as_ref().and_then(Mpi::poll_fd);
         self.branch
@@ -87,11 +91,14 @@ impl Parallel {
     }
 
     /// The controller ends the step.
-    pub fn stop(&mut self, step: &Step, outcome: Outcome) {
+    pub fn stop(&mut self, step: &mut Step, outcome: Outcome) {
         if self.launched && self.deadline.is_none() {
             self.deadline = Instant::now().checked_add(step.kill_wait().saturating_add(STRAGGLERS));
             if !step.has_ended() || self.branch.node() == 0 {
                 self.branch.report(Up::Stopped(outcome));
+            }
+            if step.has_ended() && !step.is_finishing() && self.branch.awaits_children() {
+                step.announce(outcome);
             }
         }
     }

@@ -152,4 +152,7 @@ pub struct Record {
     /// The current step's processes that will not die, in words.
     #[n(2)]
     pub stuck: Option<Text>,
+    /// A caller with a wrong key, for the agent's log. A message with this says nothing else.
+    #[n(3)]
+    pub refused: Option<std::net::IpAddr>,
 }

@@ -139,6 +139,10 @@ impl Supervisor {
     fn advance(&mut self, woken: &Woken) {
         let Some(step) = &mut self.step else { return };
         self.parallel.iter_mut().for_each(|parallel| parallel.listen(step, woken));
+        for peer in self.parallel.iter_mut().flat_map(Parallel::take_refused) {
+            let note = Record { refused: Some(peer), ..Record::default() };
+            self.agent.iter().for_each(|mut agent| drop(frame::write(&mut agent, &note)));
+        }
         let gone = (woken.child || step.has_ended() || step.deadline().is_some()) && step.advance(&mut self.traffic);
         let over = self.parallel.as_mut().map_or(gone, |parallel| parallel.speak(step, woken, gone));
         let report = if over || step.is_stuck() { step.take_report() } else { None };

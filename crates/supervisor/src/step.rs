@@ -1,21 +1,20 @@
 //! One step's processes, from their start until none is left.
 
+mod start;
 mod watch;
 
 use std::collections::BTreeSet;
-use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::{Duration, Instant, SystemTime};
 use std::{io, mem};
 
 use drover_containment::{Enclosure, ReapedTraffic, Traffic};
-use drover_model::binding::Binding;
 use drover_model::job::Outcome;
 use drover_model::run::{Fault, StepReport};
 use drover_model::step::Exit;
 use drover_model::{Bytes, Text, Timestamp};
 use nix::unistd::Pid;
 
-use crate::bounds::{self, Placing};
+use crate::bounds::Placing;
 use crate::chore::{Chore, HOOK_PATIENCE};
 use crate::login::{self, Login};
 use crate::protocol::{NEVER_RAN, Plan, Work};
@@ -23,8 +22,8 @@ use crate::recipe::{Recipe, Stream};
 use crate::spawn::{Child, Stage};
 use crate::stuck::Patience;
 use crate::system::{self, Reaped};
-use crate::task::{Lead, Task};
-use crate::{family, last_line, streams};
+use crate::task::Task;
+use crate::{family, last_line};
 
 /// How long what the tasks leave behind may go on, so that a `tee` can write its last lines.
 const GRACE: Duration = Duration::from_millis(200);
@@ -49,6 +48,8 @@ pub struct Step {
     /// For the tasks' error output.
     notice: String,
     tasks: Vec<Started>,
+    /// They came before the tasks, which get them at their start.
+    early_signals: Vec<i32>,
     /// Those that have not been taken, by rank.
     exits: Vec<(u32, Exit)>,
     /// The places and process ids of the tasks whose epilogs are still to start.
@@ -103,6 +104,7 @@ impl Step {
             shared_files: BTreeSet::new(),
             notice: String::new(),
             tasks: Vec::new(),
+            early_signals: Vec::new(),
             exits: Vec::new(),
             epilogs_due: Vec::new(),
             epilogs: Vec::new(),
@@ -180,29 +182,10 @@ impl Step {
         Err(Fault::NotLaunched(text.into()))
     }
 
-    /// Starts the first processes, unless the step is over already.
-    pub fn start(&mut self, mut tasks: Vec<Task>, node: u32, binding: Option<&Binding>) {
-        if self.finishing {
-            return;
-        }
-        self.node = node;
-        self.error_file = tasks.first().and_then(|task| task.streams[2].path().cloned());
-        if let Err(text) = bounds::seat(&self.enclosure.confinement, binding, &mut self.plan, &mut tasks) {
-            return self.fail(Fault::NotLaunched(text.into()), NEVER_RAN);
-        }
-        if let Err(error) = self.enclosure.open(&self.plan.environment) {
-            return self.fail(Fault::NodeBroken(format!("cannot make a job's cgroup: {error}").into()), NEVER_RAN);
-        }
-        let prepared = self.prepare(&tasks);
-        self.unstarted = Some(tasks);
-        match prepared {
-            Ok(()) => self.start_tasks(),
-            Err(error) => self.cannot_fork(&error),
-        }
-    }
-
-    pub fn signal(&self, signal: i32, everything: bool) {
-        if everything && self.login.is_none() {
+    pub fn signal(&mut self, signal: i32, everything: bool) {
+        if self.tasks.is_empty() {
+            self.early_signals.extend((!self.early_signals.contains(&signal)).then_some(signal));
+        } else if everything {
             family::signal_all(&[signal], self.mpi_server.as_ref().and_then(Child::pid).as_slice());
         } else {
             self.task_pids().for_each(|task| system::signal(task, signal));
@@ -229,16 +212,20 @@ impl Step {
             (self.finishing, self.stopped) = (true, true);
             self.deadline = Instant::now().checked_add(self.kill_wait());
             family::signal_all(&[libc::SIGCONT, libc::SIGTERM], &[]);
-            // One line speaks for all nodes.
-            self.last_line = last_line::for_outcome(&self.plan, outcome).filter(|_| self.node == 0);
-            if let Some((lines, sentence)) = self.last_line.as_mut().zip(self.explanation.take()) {
-                *lines += &last_line::error(&sentence);
-            }
+            self.announce(outcome);
             self.out_of_time = outcome == Outcome::Timeout;
             if self.tasks.is_empty() {
                 self.exit = Exit { code: 0, signal: libc::SIGTERM as u8 };
             }
             self.note_end();
+        }
+    }
+
+    /// The first node's line speaks for all.
+    pub fn announce(&mut self, outcome: Outcome) {
+        self.last_line = last_line::for_outcome(&self.plan, outcome).filter(|_| self.node == 0);
+        if let Some((lines, sentence)) = self.last_line.as_mut().zip(self.explanation.take()) {
+            *lines += &last_line::error(&sentence);
         }
     }
 
@@ -308,72 +295,6 @@ impl Step {
         self.tasks.iter().filter_map(|started| started.process.pid())
     }
 
-    fn appends(&self, path: &[u8]) -> bool {
-        self.plan.process.append.unwrap_or(self.plan.rules.append) || self.shared_files.contains(path)
-    }
-
-    fn prepare(&mut self, tasks: &[Task]) -> io::Result<()> {
-        if self.plan.process.login_environment {
-            self.deadline = Some(Instant::now() + login::PATIENCE);
-            self.login = Some(Login::start(&self.plan, Placing::inside(&self.enclosure))?);
-        }
-        let mut seen = BTreeSet::new();
-        for task in tasks {
-            for path in task.streams[1..].iter().filter_map(Lead::path).collect::<BTreeSet<_>>() {
-                if !seen.insert(path) && !self.appends(path) {
-                    let streams = [Stream::Inherited, Stream::output(path, false), Stream::Inherited];
-                    self.openers.push(Child::start(Recipe::new(&self.plan, streams))?);
-                    self.shared_files.insert(path.clone());
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Does nothing while they have something to wait for.
-    fn start_tasks(&mut self) {
-        let ready = self.login.is_none() && self.openers.is_empty() && !self.finishing;
-        let Some(tasks) = self.unstarted.take_if(|_| ready) else { return };
-        self.deadline = None;
-        if let Err(error) = tasks.into_iter().try_for_each(|task| self.start_task(task)) {
-            self.cannot_fork(&error);
-        }
-        if self.suspended {
-            family::stop_all();
-        }
-        self.finishing |= self.tasks.is_empty();
-        self.note_end();
-    }
-
-    fn start_task(&mut self, mut task: Task) -> io::Result<()> {
-        let mut opened: Option<(Bytes, io::PipeWriter)> = None;
-        for lead in &mut task.streams {
-            if let Lead::Labelled(path, label) = lead {
-                if let Some((_, writer)) = opened.take_if(|(same, _)| same == path) {
-                    *lead = Lead::Descriptor(OwnedFd::from(writer));
-                    continue;
-                }
-                let (reader, writer) = streams::pipe_of(self.plan.user.uid)?;
-                let file = Stream::output(path, self.appends(path));
-                let streams = [Stream::Descriptor(reader.as_raw_fd()), file, Stream::Inherited];
-                let chore = Some(Chore::Label(mem::take(label)));
-                self.scribes.push(Child::start(Recipe { chore, ..Recipe::new(&self.plan, streams) })?);
-                self.enclosure.meter.helpers.extend(self.scribes.last().and_then(Child::pid));
-                opened = Some((path.clone(), writer.try_clone()?));
-                *lead = Lead::Descriptor(writer.into());
-            }
-        }
-        let prologs = Some(&self.plan.rules.task_prologs).filter(|hooks| !hooks.is_empty());
-        let chore = task.chore.take().or_else(|| prologs.cloned().map(Chore::Prologs));
-        let recipe = Recipe::of_task(&self.plan, &task, |path| self.appends(path));
-        let placing = Placing::seated(&self.enclosure, task.seat.take());
-        let process = Child::start(Recipe { notice: self.notice.clone(), chore, placing, ..recipe })?;
-        process.pid().into_iter().for_each(|pid| self.enclosure.meter.add_task(pid));
-        task.close_descriptors();
-        self.tasks.push(Started { task, process });
-        Ok(())
-    }
-
     fn account_for(&mut self, child: &Reaped, traffic: Traffic) {
         let mut tasks = self.tasks.iter_mut().enumerate();
         if let Some((place, launch)) = tasks.find_map(|(place, task)| Some((place, task.process.conclude(child)?))) {
@@ -409,7 +330,7 @@ impl Step {
                 Exit { code: error as u8, signal: 0 }
             }
             Err((stage, error)) => {
-                let (fault, exit) = explain(&self.plan, &self.tasks[place].task, stage, error);
+                let (fault, exit) = start::explain(&self.plan, &self.tasks[place].task, stage, error);
                 return self.fail(fault, exit);
             }
         };
@@ -442,17 +363,6 @@ impl Step {
         }
     }
 
-    fn after_login(&mut self, mut login: Login) {
-        let (variables, user) = (login.variables(), &self.plan.user);
-        if variables.is_none() {
-            let text = format!("the login shell {} gave no environment: going on without", user.shell);
-            self.notice = last_line::error(&text);
-        }
-        let variables = variables.unwrap_or_else(|| login::basics(user));
-        self.plan.environment = login::beneath(&self.plan.environment, &variables);
-        self.start_tasks();
-    }
-
     fn note_end(&mut self) {
         let begun = self.finishing || !self.tasks.is_empty();
         let busy = self.login.is_some() || !self.epilogs.is_empty() || self.task_pids().next().is_some();
@@ -473,40 +383,10 @@ impl Step {
         (self.deadline, self.kill_rounds) = (Some(Instant::now() + WRITING), 1);
         !self.scribes.is_empty()
     }
-
-    fn cannot_fork(&mut self, error: &io::Error) {
-        self.fail(Fault::NodeBroken(format!("cannot start a process: {error}").into()), NEVER_RAN);
-    }
 }
 
 /// If `reaped` is one of these, takes it out and says whether it came to do its work.
 fn conclude(children: &mut Vec<Child>, reaped: &Reaped) -> Option<Result<(), (Stage, nix::Error)>> {
     let place = children.iter().position(|child| child.pid() == Some(reaped.pid()))?;
     children.swap_remove(place).conclude(reaped)
-}
-
-fn explain(plan: &Plan, task: &Task, stage: Stage, error: nix::Error) -> (Fault, Exit) {
-    let [input, output, errors] = task.streams.each_ref().map(|lead| lead.path().cloned().unwrap_or_default());
-    let interpreter = match &plan.work {
-        Work::Script(script) => interpreter(&script.text),
-        Work::Admitted(_) => Bytes::default(),
-    };
-    let what = match (stage, error) {
-        (Stage::Placement, _) => "cannot bind a task to its cgroup, CPUs or memory".to_owned(),
-        (Stage::Identity, _) => format!("cannot become user {} with group {}", plan.user.uid, plan.user.gid),
-        (Stage::Input, _) => format!("cannot open the input file {input}"),
-        (Stage::Output, _) => format!("cannot open the output file {output}"),
-        (Stage::Error, _) => format!("cannot open the error file {errors}"),
-        (Stage::Exec, nix::Error::ENOENT) => format!("execve(): bad interpreter({interpreter})"),
-        (Stage::Exec, _) => format!("execve(): cannot run the script with {interpreter}"),
-    };
-    let exit = if stage == Stage::Exec { Exit { code: error as u8, signal: 0 } } else { NEVER_RAN };
-    (Fault::NotLaunched(format!("{what}: {}", error.desc()).into()), exit)
-}
-
-fn interpreter(script: &[u8]) -> Bytes {
-    /// The kernel reads no more of the first line.
-    const LONGEST: usize = 256;
-    let line = script[..script.len().min(LONGEST)].strip_prefix(b"#!").unwrap_or_default();
-    line.trim_ascii_start().split(u8::is_ascii_whitespace).next().unwrap_or_default().into()
 }

@@ -11,6 +11,7 @@ mod greeting;
 mod key;
 mod listener;
 mod pace;
+mod port;
 mod strangers;
 #[cfg(test)]
 mod tests;
@@ -23,5 +24,6 @@ pub use greeting::Service;
 pub use key::ClusterKey;
 pub use listener::{Link, Listener, Peer};
 pub use pace::Pace;
+pub use port::open_port;
 
 pub type Stream = tokio_rustls::TlsStream<tokio::net::TcpStream>;

@@ -1,5 +1,6 @@
 //! One node's place in the tree: its links to its parent, to attached clients and to its children.
 
+mod callers;
 mod flow;
 mod gather;
 #[cfg(test)]
@@ -7,7 +8,7 @@ mod tests;
 
 use std::collections::VecDeque;
 use std::io;
-use std::net::TcpStream;
+use std::net::IpAddr;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::rc::Rc;
 use std::time::Instant;
@@ -20,7 +21,7 @@ use self::flow::{Inflow, Outflow};
 use self::gather::Contributions;
 use crate::hello::Pass;
 use crate::launch::{Launch, Window};
-use crate::message::{Measurement, OUTPUT_WINDOW, Post};
+use crate::message::{Measurement, Post};
 use crate::tunnel::Parcel;
 use crate::{Down, Link, Up, shape};
 
@@ -86,6 +87,7 @@ pub struct Branch {
     doomed: bool,
     events: VecDeque<Event>,
     parcels: Vec<Parcel>,
+    refused: Vec<IpAddr>,
 }
 
 impl Branch {
@@ -108,6 +110,7 @@ impl Branch {
             doomed: false,
             events: VecDeque::new(),
             parcels: Vec::new(),
+            refused: Vec::new(),
         }
     }
 
@@ -120,17 +123,6 @@ impl Branch {
     /// Its place among the launch's nodes.
     pub fn node(&self) -> u32 {
         self.node
-    }
-
-    /// Takes a caller whose hello has been read. Those that stay mute keep nobody out.
-    pub fn answer(&mut self, stream: TcpStream) {
-        if self.callers.len() >= CALLERS {
-            self.callers.pop_front();
-        }
-        let mut link = Link::answer(stream, self.pass);
-        link.fill();
-        link.flush();
-        self.callers.push_back(link);
     }
 
     pub fn poll_fds(&self) -> impl Iterator<Item = PollFd<'_>> {
@@ -231,8 +223,12 @@ impl Branch {
         self.settle();
     }
 
+    pub fn awaits_children(&self) -> bool {
+        self.children.iter().any(|child| child.link.is_some())
+    }
+
     pub fn is_done(&self) -> bool {
-        self.tasks_ended && self.outflow.is_empty() && self.children.iter().all(|child| child.link.is_none())
+        self.tasks_ended && self.outflow.is_empty() && !self.awaits_children()
     }
 
     /// The links that have yet to deliver their last messages. To close one before its peer does could lose those.
@@ -257,57 +253,6 @@ impl Branch {
     fn links_mut(&mut self) -> impl Iterator<Item = &mut Link> {
         let children = self.children.iter_mut().filter_map(|child| child.link.as_mut());
         self.callers.iter_mut().chain(self.listeners.iter_mut().map(|listener| &mut listener.link)).chain(children)
-    }
-
-    fn hear_callers(&mut self) {
-        for mut link in std::mem::take(&mut self.callers) {
-            match link.receive() {
-                Ok(None) => self.callers.push_back(link),
-                Ok(Some(Down::Launch { launch, node })) if self.launch.is_none() => self.begin(link, *launch, node),
-                Ok(Some(Down::Attach { output })) if self.listeners.len() <= CALLERS => self.attach(link, output),
-                Ok(Some(_)) | Err(_) => {}
-            }
-        }
-    }
-
-    fn begin(&mut self, parent: Link, mut launch: Launch, node: u32) {
-        self.node = node;
-        launch.origin = launch.origin.or(parent.peer().map(|address| address.to_string().into()));
-        let nodes = shape::children(node, launch.nodes.len() as u32);
-        let window = OUTPUT_WINDOW / nodes.len().max(1) as u32;
-        let launch = Rc::new(launch);
-        for (node, (child, part)) in nodes.filter_map(|node| Some((node, launch.node(node)?))) {
-            let mut link = Link::dial(&child.address, part.pass);
-            link.send(&Down::Launch { launch: Box::new(Launch::clone(&launch)), node });
-            link.send(&Down::Credit(window));
-            link.flush();
-            let (link, input_taken) = (Some(link), flow::leads_to_reader(&launch, node).then_some(0));
-            let contributions = Contributions::default();
-            self.children.push(Child { node, link, owed: 0, input_taken, contributions, measuring: false });
-        }
-        self.launch = Some(launch.clone());
-        self.events.push_back(Event::Launch(launch));
-        for listener in 0..self.listeners.len() {
-            self.introduce(listener);
-        }
-        self.listen(parent, true, Some(0));
-    }
-
-    fn attach(&mut self, link: Link, output: bool) {
-        self.listen(link, false, output.then_some(0));
-        self.introduce(self.listeners.len() - 1);
-    }
-
-    fn listen(&mut self, link: Link, is_parent: bool, credit: Option<i64>) {
-        self.listeners_so_far += 1;
-        self.listeners.push(Listener { id: self.listeners_so_far, link, is_parent, credit });
-    }
-
-    fn introduce(&mut self, place: usize) {
-        let (Some(launch), listener) = (&self.launch, &mut self.listeners[place]) else { return };
-        let nodes = launch.nodes.iter().map(|node| (node.name.clone(), node.ranks.clone())).collect();
-        listener.link.send(&Up::Attached { nodes });
-        self.outflow.recent().for_each(|output| listener.show(output));
     }
 
     fn obey(&mut self, place: usize, message: Down) -> io::Result<()> {

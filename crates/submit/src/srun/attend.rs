@@ -161,6 +161,7 @@ impl<'a> Attendant<'a> {
                 self.settings.inform("forcing job termination");
                 self.abort(Some(SIGKILL));
             }
+            SIGPIPE if self.progress.has_running_tasks() && !self.aborting => self.abort(Some(SIGKILL)),
             SIGWINCH => {
                 self.terminal.iter().for_each(|terminal| self.step.client.send(&Down::Resize(terminal.window())))
             }

@@ -164,6 +164,11 @@ impl<'a> Surroundings<'a> {
         follow_host_list(&mut settings.shape, tasks)?;
         if self.in_job {
             drop_tasks_per_node(&mut settings.shape);
+            // Packed tasks take as few of the job's nodes as they can.
+            let packs = settings.shape.distribution.as_ref().is_some_and(|method| method.pack == Some(true));
+            if packs && settings.shape.tasks.is_some() && !is_typed("nodes") {
+                settings.shape.nodes = None;
+            }
         }
         Ok(settings)
     }

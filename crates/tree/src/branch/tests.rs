@@ -1,7 +1,7 @@
 //! Trees of branches over loopback, all driven by the test's one thread.
 
 use std::io::Read;
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::time::Duration;
 
 use drover_model::parallel::StepKey;
@@ -12,7 +12,7 @@ use super::*;
 use crate::Client;
 use crate::hello::{self, Address, Hello};
 use crate::launch::{Node, Part, Work};
-use crate::message::{INPUT_WINDOW, Output};
+use crate::message::{INPUT_WINDOW, OUTPUT_WINDOW, Output};
 
 const PASS: Pass = Pass {
     hello: Hello { run: RunId { job: JobId(1), attempt: 0 }, step: StepId::Numbered(0) },
@@ -216,6 +216,7 @@ fn a_caller_without_the_key_launches_nothing_and_spoils_nothing() {
     grove.client = Client::launch(forged).ok();
     grove.until(|grove| grove.error.is_some());
     assert!(grove.error.take().unwrap().to_string().ends_with("that is not the step's key"));
+    assert_eq!(grove.branch(0).take_refused(), [IpAddr::from(Ipv4Addr::LOCALHOST)]);
     assert!(grove.hosts[0].events.is_empty());
     grove.client = Client::launch(grove.launch.clone()).ok();
     grove.until_all(|event| matches!(event, Event::Launch(_)));

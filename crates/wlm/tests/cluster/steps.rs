@@ -1,5 +1,9 @@
 //! `srun` and `salloc`, where they do more than Slurm's.
 
+use std::io::{Read, Write};
+use std::net::TcpListener;
+use std::path::Path;
+
 use crate::harness::{Cluster, complaint};
 
 fn two_nodes() -> Cluster {
@@ -56,4 +60,63 @@ fn components_start_together_and_are_cancelled_together() {
     cluster.await_output("squeue -h -S i -o '%i %t'", "2+0 R\n2+1 R");
     cluster.run("scancel 2+0");
     cluster.await_output("squeue -h", "");
+}
+
+#[test]
+fn a_reader_that_hangs_up_ends_the_step() {
+    let cluster = Cluster::start();
+    assert_eq!(cluster.run("srun yes | head -1"), "y");
+    cluster.await_output("squeue -h", "");
+    assert_eq!(cluster.run("srun --ignore-signals=PIPE sh -c 'seq 2000000; touch whole' | head -1; ls"), "1\nwhole");
+}
+
+#[test]
+fn a_signal_that_comes_before_the_launch_is_kept_for_it() {
+    let script = r#"
+        printf '#!/bin/sh\nscancel -s USR1 $SLURM_JOB_ID\n' >early; chmod +x early
+        srun --prolog=./early sleep 600"#;
+    assert!(complaint(Cluster::start().output(script)).contains("User defined signal 1"));
+}
+
+#[test]
+fn a_cancel_is_told_also_when_the_first_nodes_tasks_have_ended() {
+    let script = r#"
+        srun -N2 sh -c '
+            [ $SLURM_NODEID = 0 ] && exit 3
+            trap "" TERM
+            until grep -q "code 3" err; do sleep 0.05; done
+            scancel $SLURM_JOB_ID
+            until grep -q CANCELLED err; do sleep 0.05; done' 2>err || grep -c 'STEP 1.0 ON .* CANCELLED' err"#;
+    assert_eq!(two_nodes().run(script), "1");
+}
+
+#[test]
+fn a_suspended_step_is_stopped_and_goes_on() {
+    let cluster = Cluster::start();
+    cluster.run(r#"mkfifo go; sbatch -o out --wrap "srun sh -c 'echo \$\$ >pid; read _ <go; echo end'""#);
+    cluster.await_output("test -s pid && echo runs", "runs");
+    cluster.run("scontrol suspend 1");
+    cluster.await_output("cut -d' ' -f3 /proc/$(cat pid)/stat", "T");
+    cluster.run("scontrol resume 1; echo >go");
+    cluster.await_output("cat out", "end");
+}
+
+#[test]
+fn a_display_leads_to_that_of_srun() {
+    if !Path::new("/usr/bin/xauth").exists() {
+        return eprintln!("skipped: xauth is not installed");
+    }
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let number = server.local_addr().unwrap().port() - 6000;
+    let answering = std::thread::spawn(move || {
+        let (mut caller, mut word) = (server.accept().unwrap().0, [0; 5]);
+        caller.read_exact(&mut word).and_then(|()| caller.write_all(&word.to_ascii_uppercase())).unwrap();
+    });
+    let task = r#"n=${DISPLAY#*:}; exec 3<>/dev/tcp/127.0.0.1/$((6000 + ${n%.*})); echo ping >&3; head -1 <&3
+        xauth list | grep -o ' c0ffee$'"#;
+    let script = format!("export DISPLAY=127.0.0.1:{number}; xauth add $DISPLAY . c0ffee; srun --x11 bash task");
+    let cluster = Cluster::start();
+    std::fs::write(cluster.home.path().join("task"), task).unwrap();
+    assert_eq!(cluster.run(&script), "PING\n c0ffee");
+    answering.join().unwrap();
 }
