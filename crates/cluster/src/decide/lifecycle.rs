@@ -97,7 +97,10 @@ impl Decision<'_> {
         if self.job(id).and_then(|job| job.run.as_ref()).is_some_and(|run| run.suspended_at.is_some()) {
             self.change(id, Change::Resumed(end.at));
         }
-        self.await_epilogs(id);
+        // A second end, as when a finished job is requeued, must not take its nodes again.
+        if self.job(id).is_some_and(|job| job.end.is_none()) {
+            self.await_epilogs(id);
+        }
         self.change(id, Change::Ended(Box::new(end)));
         let Some(job) = self.current(id) else { return };
         self.tell_maker(&job);

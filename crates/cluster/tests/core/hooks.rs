@@ -108,3 +108,13 @@ fn a_lost_node_runs_its_epilog_without_holding_the_job() {
     world.register(N1, "second", &[]);
     assert_eq!(told(&mut world), ["finish", "Epilog", "forget"]);
 }
+
+#[test]
+fn a_finished_job_is_requeued_without_a_second_epilog() {
+    let (mut world, run) = started("Epilog=/down");
+    world.exit("1", 0);
+    ended(&mut world, run, Hook::Epilog, None);
+    told(&mut world);
+    world.order(ALICE, "1", JobAction::Requeue { hold: None, only_incomplete: false });
+    assert_eq!((told(&mut world), &*world.picture()), (vec![], "1 PD"));
+}
