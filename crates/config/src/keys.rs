@@ -14,6 +14,7 @@ pub mod feature {
     pub const ACCOUNTS: &str = "accounts, QOS and their limits";
     pub const API: &str = "the REST API and metrics";
     pub const BINDING: &str = "binding tasks to CPUs";
+    pub const BROADCAST: &str = "site settings for sbcast";
     pub const BURST_BUFFERS: &str = "burst buffers";
     pub const COMPLETION_LOG: &str = "the job completion log";
     pub const DYNAMIC_NODES: &str = "nodes that join without a config line";
@@ -24,7 +25,7 @@ pub mod feature {
     pub const FREQUENCY: &str = "setting CPU and GPU frequencies";
     pub const GPU_DETAIL: &str = "GPU detection, sharing and affinity";
     pub const HEALTH: &str = "health checks and reboots";
-    pub const HETEROGENEOUS: &str = "heterogeneous jobs";
+    pub const HETEROGENEOUS: &str = "site settings for heterogeneous jobs";
     pub const HOOKS: &str = "this kind of site program";
     pub const ISOLATION: &str = "isolating jobs by label or namespace";
     pub const PAM: &str = "PAM sessions";
@@ -32,7 +33,6 @@ pub mod feature {
     pub const POWER: &str = "finer control of power saving; while this is set, no node is switched off for being idle";
     pub const PROFILING: &str = "sampling of usage and energy";
     pub const RATE_LIMITS: &str = "rate limits on requests";
-    pub const STEPS: &str = "srun, salloc and MPI";
     pub const TOPOLOGY: &str = "rings, toruses and tuning of placement by topology";
 }
 

@@ -38,7 +38,7 @@ pub static KEYS: &[Key<NodeLine>] = &[
     works("NodeName", |n, v| put(&mut n.names, v.into())),
     works("NodeHostname", |n, v| put(&mut n.hostnames, optional(v))),
     no_effect("NodeAddr", STREAMS).stored(|n: &mut NodeLine, v| put(&mut n.addresses, optional(v))),
-    not_yet("BcastAddr", STEPS),
+    not_yet("BcastAddr", BROADCAST),
     works("Boards", |n, v| put(&mut n.boards, count(v)?)),
     works("CoreSpecCount", |n, v| put(&mut n.reserved_cores, number(v)?)),
     works("CoresPerSocket", |n, v| put(&mut n.cores, count(v)?)),

@@ -73,7 +73,9 @@ pub static FAST_SCHEDULE: Rows = &[
 
 pub static LAUNCH: Rows = &[
     not_yet("batch_step_set_cpu_freq interactive_step_set_cpu_freq", FREQUENCY),
-    not_yet("cray_net_exclusive lustre_no_flush mpir_use_nodeaddr srun_exclusive_allocation", STEPS),
+    no_effect("cray_net_exclusive lustre_no_flush", "nothing is done for Cray's network or for Lustre"),
+    not_yet("mpir_use_nodeaddr", "attaching debuggers through MPIR"),
+    not_yet("srun_exclusive_allocation", "another default for srun --exclusive"),
     no_effect("test_exec", "the nodes say so when a program cannot be run"),
     works("use_interactive_step", |c, _| put(&mut c.steps.interactive_step, true)),
     not_yet("enable_nss_slurm disable_send_gids", "hosts without a user directory"),
@@ -144,7 +146,7 @@ pub static SCHEDULER: Rows = &[
     not_yet("Ignore_NUMA spec_cores_first", BINDING),
     not_yet("no_backup_scheduling", FAILOVER),
     works("nohold_on_prolog_fail", |c, _| put(&mut c.hooks.requeue_unheld, true)),
-    not_yet("step_retry_count step_retry_time", STEPS),
+    no_effect("step_retry_count step_retry_time", "a waiting step starts as soon as it fits"),
 ];
 
 const WHOLE_QUEUE: &str = "every waiting job is considered";

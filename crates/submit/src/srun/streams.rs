@@ -30,7 +30,7 @@ pub struct Naming<'a> {
 
 enum Target {
     Routed(Route),
-    /// A file here, to which the stream comes through `srun`.
+    /// A file here, to which the stream comes through `srun`. `--chdir` does not move it.
     Here(Bytes),
 }
 
@@ -48,16 +48,15 @@ pub fn plan(settings: &Settings, naming: &Naming) -> Result<(Streams, Ends), Fai
         target(process.stdin.as_ref())?
     };
 
-    let path = |name: &Bytes| Path::new(&process.work_dir).join(Path::new(name));
     let create = |name: &Bytes, stream: &str| {
         let truncate = if process.append.unwrap_or(naming.append) { 0 } else { nix::libc::O_TRUNC };
-        let file = File::options().append(true).create(true).custom_flags(truncate).open(path(name));
+        let file = File::options().append(true).create(true).custom_flags(truncate).open(Path::new(name));
         file.map_err(|error| Failure::new(format_args!("Could not open {stream} file {name}: {error}")))
     };
     let ends = Ends {
         input: match &input {
             Target::Here(name) => Some(
-                File::open(path(name))
+                File::open(Path::new(name))
                     .map_err(|error| Failure::new(format_args!("Could not open stdin file {name}: {error}")))?,
             ),
             Target::Routed(Route::Client | Route::Rank(_)) => Some(own(io::stdin())?),
