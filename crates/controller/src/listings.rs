@@ -36,7 +36,7 @@ impl Turns {
 
 impl Controller {
     pub async fn list(self: &Arc<Self>, by: Uid, listing: Box<Listing>, replies: &mut Writer) -> Result<(), Refusal> {
-        let user = self.users.user(by).await.ok();
+        let user = self.users.user_if_quick(by).await;
         if drover_report::is_small(&self.view(), &listing) {
             return self.rows(&self.view(), by, user.as_deref(), &listing, &mut |rows| {
                 replies.push(&Reply::Rows(rows));

@@ -13,7 +13,7 @@ use crate::past::unreadable;
 
 impl Controller {
     pub async fn why(self: &Arc<Self>, caller: Uid, topic: Topic) -> Result<Story, Refusal> {
-        let groups = self.users.user(caller).await.map(|user| user.group_names.clone()).unwrap_or_default();
+        let groups = self.users.user_if_quick(caller).await.map(|user| user.group_names.clone()).unwrap_or_default();
         let turn = self.listings.take(caller).await;
         let (controller, state) = (self.clone(), self.view());
         aside(move || {

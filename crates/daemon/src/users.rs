@@ -13,6 +13,7 @@ use nix::unistd;
 
 /// How long a change in the directory may go unseen. A failed look-up is not remembered at all.
 const FRESH: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub struct User {
@@ -37,6 +38,11 @@ pub struct Directory {
 impl Directory {
     pub async fn user(&self, uid: Uid) -> Result<Arc<User>, Refusal> {
         self.users.get(uid, |uid| look_up(uid).map(Arc::new)).await
+    }
+
+    /// For a caller who can do without, as a listing can while the directory is down.
+    pub async fn user_if_quick(&self, uid: Uid) -> Option<Arc<User>> {
+        tokio::time::timeout(PATIENCE, self.user(uid)).await.ok()?.ok()
     }
 
     /// The number, for a group without a name.
