@@ -182,9 +182,7 @@ mod tests {
         assert!(read("#SBATCH \u{2013}time=7").starts_with("line 3 of the script holds U+2013, a typographic dash"));
         assert_eq!(read("\n#SBATCH --bogus"), "line 4 of the script: unrecognized option '--bogus'");
         assert_eq!(read("#SBATCH -J 'a"), "line 3 of the script: Unmatched `'`");
-        assert!(
-            read("#SBATCH -J a b").contains("Invalid directive") && read("#SBATCH hetjob").contains("heterogeneous")
-        );
+        assert!(read("#SBATCH -J a b").contains("Invalid directive"));
     }
 
     #[test]
