@@ -101,6 +101,7 @@ pub(crate) fn slices_each(sharers: u16) -> Amount {
 }
 
 /// Lowers each amount of a row to that of another.
+#[inline]
 pub fn lower(row: &mut [Amount], to: &[Amount]) {
     row.iter_mut().zip(to).for_each(|(amount, most)| *amount = (*amount).min(*most));
 }

@@ -25,7 +25,7 @@ mod usage;
 
 pub use kind::{Amount, lower};
 pub use layout::Layout;
-pub use offer::{Offer, Portion};
+pub use offer::{Least, Offer, Portion};
 pub use place::Nodes;
 pub use request::Request;
 pub use scope::Scope;

@@ -23,6 +23,9 @@ pub struct Portion {
 #[derive(Clone, Debug)]
 pub struct Offer(pub(crate) Portion);
 
+/// The least CPUs and memory, and the least of the first two entries of `Gres=`.
+pub type Least = [Amount; 4];
+
 /// What a node lacks for a portion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Lack {
@@ -67,10 +70,22 @@ impl Request {
     }
 
     /// The first columns of the least room in which a node makes an offer: a quick test that rules out most rows.
-    pub fn floor(&self, layout: &Layout, node: NodeIndex) -> [Amount; 2] {
-        let kind = layout.kind(node);
-        let (cpus, memory) = self.size(kind, self.task_range(node).0, &self.least_dealt());
-        [kind.cpu_cost(cpus, self.tenancy, self.sharers), if self.select.memory { amount(memory) } else { 0 }]
+    pub fn floor(&self, layout: &Layout, node: NodeIndex) -> Least {
+        let (kind, tasks, dealt) = (layout.kind(node), self.task_range(node).0, self.least_dealt());
+        let (cpus, memory) = self.size(kind, tasks, &dealt);
+        let mut least = Least::default();
+        least[CPUS] = kind.cpu_cost(cpus, self.tenancy, self.sharers);
+        least[MEMORY] = if self.select.memory { amount(memory) } else { 0 };
+        for (want, count) in self.gres_counts(tasks, &dealt) {
+            let mut columns = kind.gres().filter(|(_, gres)| want.accepts(gres)).map(|(column, _)| column);
+            // What several entries could serve asks for no least amount of any one.
+            if let (Some(column), None) = (columns.next(), columns.next())
+                && let Some(least) = least.get_mut(column)
+            {
+                *least = amount(count);
+            }
+        }
+        least
     }
 
     /// The CPUs that a portion is given.

@@ -14,12 +14,17 @@ use crate::Scheduler;
 use crate::attempt::{Attempt, free_licenses};
 use crate::line::{Moves, Ticket, Turn};
 use crate::plan::{Plan, license_row};
+use crate::scrap::Scrap;
 use crate::timeline::{Span, Time, length};
 
 /// The most work of one run, give or take one job: about half a millisecond.
 const SLICE: u64 = 4_000;
 /// A plan stands for a millisecond for each so much work that it took, so replanning takes about a tenth of a core.
 const WORK_PER_MILLISECOND: u64 = 1_000;
+/// A queue of more records than this takes too long to plan for a start to wait on that.
+const LONG_QUEUE: usize = 1_000;
+/// With a long queue, little is in the cache, and the same work takes several times as long.
+const LONG_QUEUE_SLICE: u64 = 1_000;
 /// The tasks of one array that are booked ahead.
 pub(crate) const BOOKED_TASKS: u64 = 64;
 /// When room is freed on a node, so many of the jobs that are booked there next are tried at once.
@@ -35,6 +40,8 @@ pub(crate) struct Backfill {
     pub stale: bool,
     /// No new plan is begun before this.
     rest_until: Timestamp,
+    /// The last run did only what could not wait.
+    hurried: bool,
     pub due: Option<Timestamp>,
 }
 
@@ -62,8 +69,10 @@ struct Round {
 
 impl Backfill {
     /// Drops a plan that names nodes which take no more jobs, or lacks some that do.
-    pub fn abandon(&mut self) {
-        self.round = None;
+    pub fn abandon(&mut self, scrap: &mut Scrap) {
+        if let Some(round) = self.round.take() {
+            round.plan.discard(scrap);
+        }
     }
 
     /// Says whether the queue changed ahead of what is planned.
@@ -90,7 +99,9 @@ impl Backfill {
 }
 
 impl Scheduler {
-    pub(crate) fn plan_some(&mut self, decision: &mut Decision) {
+    /// With a long queue, a run that brings `news` only answers those, and leaves the rest to the next. Never two in a
+    /// row, so that the plan gets made however busy the cluster is.
+    pub(crate) fn plan_some(&mut self, decision: &mut Decision, news: bool) {
         let now = decision.now();
         let backfill = &mut self.backfill;
         if self.line.all.is_empty() {
@@ -98,10 +109,15 @@ impl Scheduler {
             return;
         }
         let rested = backfill.rest_until <= now;
-        if backfill.round.as_ref().is_none_or(|round| backfill.stale && round.complete && rested) {
+        let is_long = self.line.all.len() > LONG_QUEUE;
+        backfill.hurried = news && is_long && !backfill.hurried;
+        let hurried = backfill.hurried;
+        if backfill.round.as_ref().is_none_or(|round| backfill.stale && round.complete && rested && !hurried) {
+            backfill.abandon(&mut self.scrap);
             (backfill.round, backfill.stale) = (Some(Round::new(decision, now)), false);
         }
-        let enough = backfill.round.as_ref().map_or(0, |round| round.plan.work) + SLICE;
+        let slice = if is_long { LONG_QUEUE_SLICE } else { SLICE };
+        let enough = backfill.round.as_ref().map_or(0, |round| round.plan.work) + slice;
         while let Some(round) = &mut self.backfill.round {
             if round.plan.work >= enough {
                 self.backfill.due = Some(now);
@@ -114,6 +130,10 @@ impl Scheduler {
             } else if let Some((&turn, _)) =
                 self.line.all.range((round.cursor.map_or(Unbounded, Excluded), Unbounded)).next()
             {
+                if hurried {
+                    self.backfill.due = Some(now);
+                    return;
+                }
                 round.cursor = Some(turn);
                 self.consider(decision, turn);
             } else {

@@ -14,7 +14,7 @@ const CONSULTED: usize = 2;
 
 /// Each user's latest runs, newest first, as their limits and their seconds. A new controller starts without any, and
 /// goes by time limits until jobs have ended.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Habits(FxHashMap<Uid, VecDeque<(TimeLimit, f64)>>);
 
 impl Habits {

@@ -15,6 +15,8 @@ mod pass;
 mod plan;
 mod pool;
 mod preempt;
+mod renewal;
+mod scrap;
 mod search;
 mod timeline;
 mod together;
@@ -32,12 +34,18 @@ use crate::backfill::Backfill;
 pub use crate::estimate::{Estimate, estimate};
 use crate::floor::Floor;
 use crate::line::Line;
+use crate::renewal::Renewal;
+use crate::scrap::Scrap;
 
 /// Holds only what follows from the [`State`], so a new one can take over at any time.
 #[derive(Default)]
 pub struct Scheduler {
     seen: Option<Revisions>,
     line: Line,
+    renewal: Option<Renewal>,
+    scrap: Scrap,
+    /// The time of the last run, if it left a renewal or scrap for the next.
+    unfinished: Option<Timestamp>,
     floor: Floor,
     /// The requests that found no room, with the nodes that they were kept from: by number and user, and by the whole
     /// demand where more than its shape matters. It holds until something is freed.
@@ -46,6 +54,8 @@ pub struct Scheduler {
     wake: Option<Timestamp>,
     /// The number of the present time slice.
     slice: Option<i64>,
+    /// The version of the config at the last renewal.
+    config: u64,
     backfill: Backfill,
     outlook: Outlook,
 }
@@ -63,6 +73,14 @@ impl Scheduler {
     }
 
     pub fn run(&mut self, decision: &mut Decision) {
+        if self.renew(decision) {
+            self.schedule(decision);
+        }
+        self.scrap.free_some();
+        self.unfinished = (self.renewal.is_some() || !self.scrap.is_empty()).then_some(decision.now());
+    }
+
+    fn schedule(&mut self, decision: &mut Decision) {
         let changed = self.seen != Some(decision.revisions());
         let woken = self.wake.take_if(|wake| *wake <= decision.now()).is_some();
         if woken {
@@ -70,16 +88,16 @@ impl Scheduler {
             self.line.unpark();
             self.backfill.stale = true;
         }
-        let in_order = woken || changed || self.line.is_out_of_order(decision.now());
+        let in_order = woken || changed;
         if in_order {
-            self.catch_up(decision, decision.now());
+            self.catch_up(decision);
             self.start_in_order(decision);
             self.resume_waiting(decision);
-        } else if self.next_due().is_none_or(|due| due > decision.now()) {
+        } else if self.backfill.due.is_none_or(|due| due > decision.now()) {
             return;
         }
         let before = decision.revisions();
-        self.plan_some(decision);
+        self.plan_some(decision, changed);
         if in_order || before != decision.revisions() {
             self.take_turns(decision);
         }
@@ -89,30 +107,20 @@ impl Scheduler {
 
     /// When to run again even if nothing happens. A time that has come means that a plan is half made.
     pub fn next_due(&self) -> Option<Timestamp> {
-        self.backfill.due.into_iter().chain(self.wake).min()
+        self.backfill.due.into_iter().chain(self.wake).chain(self.unfinished).min()
     }
 
     fn wake_at(&mut self, time: Timestamp) {
         self.wake = Some(self.wake.map_or(time, |wake| wake.min(time)));
     }
 
-    fn catch_up(&mut self, state: &State, now: Timestamp) {
-        let revisions = state.revisions();
-        let seen = self.seen.filter(|seen| seen.layout == revisions.layout && !self.line.is_out_of_order(now));
-        if seen.is_none() {
-            let plans = std::mem::take(&mut self.outlook.plans);
-            let queued = |id: &_| state.job(*id).is_some_and(|job| job.is_pending());
-            let outlook =
-                Outlook { plans: plans.into_iter().filter(|plan| queued(&plan.0)).collect(), ..Outlook::default() };
-            let mut line = Line::new(now);
-            line.habits = std::mem::take(&mut self.line.habits);
-            *self = Scheduler { line, floor: Floor::new(state), outlook, ..Scheduler::default() };
-        }
+    fn catch_up(&mut self, state: &State) {
+        let (seen, revisions) = (self.seen, state.revisions());
         if seen.is_some_and(|seen| seen.availability != revisions.availability) {
             self.floor.survey(state);
             self.line.unpark();
             self.stuck.clear();
-            self.backfill.abandon();
+            self.backfill.abandon(&mut self.scrap);
         }
         if seen.is_some_and(|seen| seen.freed != revisions.freed) {
             self.stuck.clear();

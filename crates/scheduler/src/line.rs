@@ -14,11 +14,11 @@ use drover_model::spec::{Demand, Owner};
 use drover_model::{Code, Refusal, Seconds, Shared, Text, TimeLimit, Timestamp};
 use drover_placement::Request;
 use imbl::{OrdSet, ordmap, ordset};
-use rustc_hash::FxHashMap;
-
-use crate::pass::{Entry, Pass};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::habits::Habits;
+use crate::pass::{Entry, Pass};
+use crate::scrap::Scrap;
 
 /// How far the order may lag behind the priorities while some jobs gain by waiting and others do not.
 const REORDER_AFTER: Seconds = Seconds(300);
@@ -77,6 +77,8 @@ pub(crate) struct Moves {
 #[derive(Default)]
 pub(crate) struct Line {
     seen: Queue,
+    /// The revision of the layout that its tickets belong to.
+    pub layout: Option<u64>,
     /// The instant at which ranks are taken.
     epoch: Timestamp,
     /// Since when some job no longer gains by waiting, where age has a weight.
@@ -98,6 +100,48 @@ impl Line {
         Line { epoch, ..Line::default() }
     }
 
+    /// An empty line for the state's queue, which the caller is to [`Line::admit`] and [`Line::append`] in full.
+    pub fn successor(&self, state: &State, epoch: Timestamp) -> Line {
+        Line {
+            seen: state.queue().clone(),
+            layout: Some(state.revisions().layout),
+            tickets: FxHashMap::with_capacity_and_hasher(state.queue().len(), FxBuildHasher),
+            fronts: vec![BTreeSet::new(); state.partitions().len()],
+            habits: self.habits.clone(),
+            ..Line::new(epoch)
+        }
+    }
+
+    pub fn discard(self, scrap: &mut Scrap) {
+        scrap.add(self.fits.into_values().flatten());
+        scrap.add(self.tickets);
+        scrap.add(self.all);
+        scrap.add(self.fronts.into_iter().chain([self.parked]).flatten());
+    }
+
+    /// Takes out of the outlook what has left the queue since it was last followed.
+    pub fn withdraw_leavers(&self, state: &State, outlook: &mut Outlook) {
+        if self.seen.is_empty() {
+            return;
+        }
+        let none = OrdSet::new();
+        for change in self.seen.diff(state.queue()) {
+            let (old, new) = match change {
+                ordmap::DiffItem::Add(..) => continue,
+                ordmap::DiffItem::Update { old, new } => (old.1, new.1),
+                ordmap::DiffItem::Remove(class, places) => {
+                    outlook.reasons.remove(class);
+                    (places, &none)
+                }
+            };
+            for change in old.diff(new) {
+                if let ordset::DiffItem::Remove(place) = change {
+                    outlook.plans.remove(&place.job);
+                }
+            }
+        }
+    }
+
     /// Whether it should be made anew: priorities have drifted, or most of what it remembers is of jobs long gone.
     pub fn is_out_of_order(&self, now: Timestamp) -> bool {
         self.ripe_at.is_some_and(|ripe_at| ripe_at < now && self.epoch + REORDER_AFTER < now)
@@ -117,13 +161,7 @@ impl Line {
         for change in seen.diff(state.queue()) {
             match change {
                 ordmap::DiffItem::Add(class, places) => {
-                    let Some(first) = places.get_min().and_then(|place| state.job(place.job)) else { continue };
-                    let tickets = self.tickets_for(state, class, &first.owner).unwrap_or_else(|(reason, _)| {
-                        outlook.reasons.insert(class.clone(), reason);
-                        places.iter().for_each(|place| _ = outlook.plans.remove(&place.job));
-                        Vec::new()
-                    });
-                    self.tickets.insert(class.clone(), tickets);
+                    self.admit(state, class, places, outlook);
                     self.replace(state, class, &none, places, &mut moves);
                 }
                 ordmap::DiffItem::Update { old, new } => self.replace(state, new.0, old.1, new.1, &mut moves),
@@ -138,8 +176,28 @@ impl Line {
         moves
     }
 
+    /// Issues the tickets of a class that is new to the line, or tells the outlook why it gets none.
+    pub fn admit(&mut self, state: &State, class: &Class, places: &OrdSet<Place>, outlook: &mut Outlook) {
+        let Some(first) = places.get_min().and_then(|place| state.job(place.job)) else { return };
+        let tickets = self.tickets_for(state, class, &first.owner).unwrap_or_else(|(reason, _)| {
+            outlook.reasons.insert(class.clone(), reason);
+            places.iter().for_each(|place| _ = outlook.plans.remove(&place.job));
+            Vec::new()
+        });
+        self.tickets.insert(class.clone(), tickets);
+    }
+
+    /// Adds a record of an admitted class, behind the others of that class.
+    pub fn append(&mut self, state: &State, class: &Class, place: Place, is_first: bool) {
+        for ticket in self.tickets.get(class).into_iter().flatten() {
+            let turn = ticket.turn(place, self.epoch);
+            self.all.insert(turn, ticket.clone());
+            self.fronts[ticket.partition].extend(is_first.then_some(turn));
+            self.ripe_at = self.ripe_at.into_iter().chain(ticket.ripe_at(state, place, self.epoch)).min();
+        }
+    }
+
     fn replace(&mut self, state: &State, class: &Class, old: &OrdSet<Place>, new: &OrdSet<Place>, moves: &mut Moves) {
-        let by_age = state.config().scheduling.orders_by_age();
         for ticket in self.tickets.get(class).into_iter().flatten() {
             let turn = |place: &Place| ticket.turn(*place, self.epoch);
             // A job that moves to another class may keep its turn, and its arrival may be seen before its leaving.
@@ -158,8 +216,7 @@ impl Line {
                             self.parked.remove(&turn(place));
                         }
                         moves.joined.push(turn(place));
-                        let ripe_at = ticket.ripe_at(place.since, self.epoch).filter(|_| by_age);
-                        self.ripe_at = self.ripe_at.into_iter().chain(ripe_at).min();
+                        self.ripe_at = self.ripe_at.into_iter().chain(ticket.ripe_at(state, *place, self.epoch)).min();
                     }
                     ordset::DiffItem::Remove(place) => {
                         if is_ours(&self.all, &turn(place)) {
@@ -292,8 +349,9 @@ impl Ticket {
     }
 
     /// From when on a job's rank, as taken at `epoch`, may no longer hold.
-    fn ripe_at(&self, since: Timestamp, epoch: Timestamp) -> Option<Timestamp> {
+    fn ripe_at(&self, state: &State, Place { since, .. }: Place, epoch: Timestamp) -> Option<Timestamp> {
         match self.burden {
+            _ if !state.config().scheduling.orders_by_age() => None,
             None => Some(self.merit.ripe_at(since)),
             Some(_) => Some(since + OVERDUE).filter(|&overdue| overdue > epoch),
         }

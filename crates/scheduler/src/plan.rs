@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::line::Turn;
 use crate::pool::{Load, Pools};
+use crate::scrap::Scrap;
 use crate::timeline::{Span, Time, Timeline, length};
 
 #[derive(Default)]
@@ -82,6 +83,10 @@ impl Plan {
             work: layout.size() as u64,
             ..Plan::default()
         }
+    }
+
+    pub fn discard(self, scrap: &mut Scrap) {
+        scrap.add(self.agendas);
     }
 
     pub fn timeline(&self, node: NodeIndex) -> &Timeline {

@@ -3,7 +3,7 @@
 use drover_cluster::State;
 use drover_model::NodeIndex;
 use drover_model::reservation::Reservation;
-use drover_placement::Amount;
+use drover_placement::{Amount, Least};
 
 use crate::floor::Floor;
 use crate::line::Ticket;
@@ -13,16 +13,26 @@ use crate::timeline::{NEVER, Span, Time, length};
 
 /// The nodes that are looked at, by each guess, beyond those that the job needs.
 const SPARE_NODES: usize = 3;
-/// So many times are tried one by one. After that the search leaps, and may find a later start than the earliest.
-const PATIENCE: usize = 16;
+/// For a search of all the nodes that a job may use.
+const THOROUGH: Patience = Patience { steps: 16, leaps: 16 };
+/// For a search of a sample, which gives only a guess at the earliest start in any case.
+const HASTY: Patience = Patience { steps: 0, leaps: 4 };
 /// Reservations that repeat offer new times for ever, so the search gives up after so many.
 const MOST_TRIES: usize = 256;
 /// Reading this many steps of a timeline costs about as much as looking at a node.
 const STEPS_PER_WORK: usize = 16;
 
+/// So many times are tried one by one. Then the search leaps to where its nodes are idle, and may find a later start
+/// than the earliest.
+#[derive(Clone, Copy)]
+struct Patience {
+    steps: usize,
+    leaps: usize,
+}
+
 struct Candidate {
     node: NodeIndex,
-    floor: [Amount; 2],
+    floor: Least,
     /// It has no room for the job before this.
     not_before: Time,
 }
@@ -48,7 +58,8 @@ impl Plan {
             nodes.dedup();
             let candidate = |node| Candidate { node, floor: request.floor(layout, node), not_before: Time::MIN };
             let mut candidates: Vec<Candidate> = nodes.into_iter().map(candidate).collect();
-            let slot = self.search_among(state, ticket, &mut candidates, Span::new(from, length));
+            let patience = if is_whole { THOROUGH } else { HASTY };
+            let slot = self.search_among(state, ticket, &mut candidates, Span::new(from, length), patience);
             if is_whole {
                 self.cursors.insert(key, slot.as_ref().map_or(NEVER, |slot| slot.span.start));
                 return slot;
@@ -70,6 +81,7 @@ impl Plan {
         ticket: &Ticket,
         candidates: &mut [Candidate],
         first: Span,
+        Patience { steps, leaps }: Patience,
     ) -> Option<Slot> {
         let (layout, request) = (state.layout(), &ticket.fit.request);
         let licenses: Vec<_> = request.license_options().iter().map(|set| license_row(state, set)).collect();
@@ -115,8 +127,8 @@ impl Plan {
             let changes = awaited.filter_map(|timeline| timeline.changes_after(start).first().copied());
             let next = changes.chain(pass.next_end(start)).min()?;
             let last = timelines().map(|timeline| timeline.idle_from()).max()?;
-            let leap = (last.max(start) - start) / (2 * PATIENCE).saturating_sub(failures).max(1) as Time;
-            start = if failures < PATIENCE { next } else { next.max(start + leap) };
+            let leap = (last.max(start) - start) / (steps + leaps).saturating_sub(failures).max(1) as Time;
+            start = if failures < steps { next } else { next.max(start + leap) };
         }
         None
     }

@@ -75,13 +75,15 @@ impl Timeline {
 
     /// The first time from `start` on at which the first columns stay at `floor` or above for `length`, and the number
     /// of steps that were read. Where they never do, the beginning of the last step.
+    #[inline]
     pub fn earliest(&self, mut start: Time, length: Time, floor: &[Amount]) -> (Time, usize) {
         let first = self.step_at(start);
-        for (step, &end) in (first..).zip(&self.times[first + 1..]) {
-            if self.row(step).iter().zip(floor).any(|(left, least)| left < least) {
+        let rows = self.rows[first * self.width..].chunks_exact(self.width.max(1));
+        for (steps, (row, &end)) in rows.zip(&self.times[first + 1..]).enumerate() {
+            if row.iter().zip(floor).any(|(left, least)| left < least) {
                 start = end;
             } else if end - start >= length {
-                return (start, step - first);
+                return (start, steps);
             }
         }
         (start, self.times.len() - first)

@@ -4,7 +4,10 @@ use drover_model::NodeIndex;
 use drover_model::node::NodeReport;
 use drover_model::order::JobAction;
 
-use crate::world::World;
+use drover_model::JobId;
+use drover_scheduler::Scheduler;
+
+use crate::world::{World, described, end};
 
 #[test]
 fn nice_and_tiers_come_before_the_order_of_submission() {
@@ -72,4 +75,20 @@ fn obstacles_are_named_and_hold_up_nobody() {
     );
     world.decide(|decision| decision.node_registered(NodeIndex(3), NodeReport::default(), &[]));
     assert!(world.job(5).is_running());
+}
+
+#[test]
+fn a_long_queue_is_put_in_order_over_several_runs_while_it_changes() {
+    let mut world = World::new("");
+    let waiting = (0..1500).map(|job| described(&format!("N=4 exclusive t=10 nice={}", job / 1200 * job)));
+    world.offer_all(waiting.collect()).unwrap();
+    world.scheduler = Scheduler::default();
+    world.step(|decision| [1, 2, 1400].map(|id| end(decision, JobId(id))));
+    assert_eq!(world.state.holding().count(), 0, "no job starts before the order is known");
+    world.step(|decision| [3, 1300].map(|id| end(decision, JobId(id))));
+    world.wait(1);
+    let running: Vec<_> = world.state.holding().map(|job| job.id).collect();
+    assert_eq!(running, [JobId(4)]);
+    let waiting = world.state.jobs().values().filter(|job| job.is_pending());
+    assert!(waiting.map(|job| job.id).eq(world.state.outlook().plans.keys().copied()));
 }

@@ -184,7 +184,7 @@ pub fn minute(time: Timestamp) -> u64 {
     time.since(EPOCH).0 / 60
 }
 
-fn owner(uid: Option<Uid>) -> Shared<Owner> {
+pub fn owner(uid: Option<Uid>) -> Shared<Owner> {
     let uid = uid.unwrap_or(Uid(2001));
     Owner { uid, user: format!("u{uid}").into(), ..Owner::default() }.into()
 }
