@@ -16,6 +16,9 @@ use crate::{Options, process};
 
 const INFO: u8 = 3;
 const FOREIGN: u8 = 5;
+/// The target of what only a verbose log shows. Release builds have no `debug!`, which would bring in every library's
+/// too, and each command would pay for relocating them when it starts.
+const DETAIL: &str = "drover::detail";
 
 /// In Slurm's numbers.
 static LEVEL: AtomicU8 = AtomicU8::new(INFO);
@@ -81,7 +84,7 @@ fn number(event: &Metadata) -> u8 {
         + match *event.level() {
             Level::ERROR => 0,
             Level::WARN => 2,
-            Level::INFO => INFO,
+            Level::INFO => INFO + u8::from(event.target() == DETAIL),
             Level::DEBUG => 4,
             Level::TRACE => 6,
         }

@@ -111,7 +111,7 @@ fn whatever_does_not_work_as_in_slurm_has_a_note() {
         ("SlurmdParameters=config_override", "did you mean config_overrides?"),
         ("KillWait=5\nKillWait=6", "line 1: KillWait: warning: slurm.conf line 2 sets it again"),
         ("NodeName=a Gres=gpu:1", "GresTypes lacks it"),
-        ("NodeName=a State=CLOUD\nNodeName=b State=CLOUD", "line 1: State=CLOUD: not supported yet"),
+        ("NodeName=a SuspendTime=5\nNodeName=b SuspendTime=5", "line 1: SuspendTime: not supported yet"),
         ("PartitionName=a Default=YES\nPartitionName=b Default=YES", "a later partition is the default"),
     ] {
         let notes = parse(text).unwrap().notes;

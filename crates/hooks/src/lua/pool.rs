@@ -206,7 +206,7 @@ fn log(answer: &Answer) {
         match level {
             ..=2 => tracing::error!("lua: {text}"),
             3 => tracing::info!("lua: {text}"),
-            _ => tracing::debug!("lua: {text}"),
+            _ => tracing::info!(target: "drover::detail", "lua: {text}"),
         }
     }
 }
