@@ -111,10 +111,7 @@ fn scenarios(options: &Options, trace: &Trace) -> anyhow::Result<Vec<Scenario>> 
         clusters.push(Scenario { name: path.display().to_string(), config, flat: false });
     }
     for cpus in sizes {
-        let text = format!(
-            "SlurmctldHost=none\nPriorityType=priority/basic\nSelectTypeParameters=CR_CPU\n\
-             NodeName=machine CPUs={cpus}\nPartitionName=all Nodes=machine Default=YES"
-        );
+        let text = flat_machine(cpus);
         clusters.push(Scenario {
             name: format!("{cpus} CPUs"),
             config: drover_config::parse(&text)?.config,
@@ -134,6 +131,19 @@ fn scenarios(options: &Options, trace: &Trace) -> anyhow::Result<Vec<Scenario>> 
         policies.iter().map(under).collect::<Vec<_>>()
     };
     Ok(clusters.iter().flat_map(under_each).collect())
+}
+
+/// One node, unless that would have more CPUs than a node may.
+fn flat_machine(cpus: u32) -> String {
+    const MOST: u32 = 65_533;
+    const PIECE: u32 = 512;
+    let pieces = if cpus <= MOST { 0 } else { (cpus - 1) / PIECE };
+    let nodes: String = (0..pieces).map(|number| format!("NodeName=piece{number} CPUs={PIECE}\n")).collect();
+    format!(
+        "SlurmctldHost=none\nPriorityType=priority/basic\nSelectTypeParameters=CR_CPU\n{nodes}\
+         NodeName=rest CPUs={}\nPartitionName=all Nodes=ALL Default=YES",
+        cpus - pieces * PIECE
+    )
 }
 
 impl Scenario {

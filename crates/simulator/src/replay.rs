@@ -44,7 +44,7 @@ struct Nodes {
 /// The users' side.
 struct Users<'a> {
     config: Shared<Config>,
-    /// The machine is one node, so a trace's nodes, memory and GPUs mean nothing on it.
+    /// The machine is a pool of CPUs, so a trace's nodes, memory and GPUs mean nothing on it.
     flat: bool,
     owners: BTreeMap<&'a Text, Shared<Owner>>,
     script: Bytes,
@@ -178,8 +178,10 @@ impl<'a> Users<'a> {
     }
 
     fn shape(&self, job: &TracedJob) -> Shape {
-        if self.flat {
-            return Shape { cpus_per_task: Some(job.cpus), ..Shape::default() };
+        match self.config.nodes.len() {
+            1 if self.flat => return Shape { cpus_per_task: Some(job.cpus), ..Shape::default() },
+            _ if self.flat => return Shape { tasks: Some(job.cpus), ..Shape::default() },
+            _ => {}
         }
         let gpus = GresRequest { name: "gpu".into(), kind: None, count: job.gpus, per: Per::Job };
         Shape {

@@ -12,7 +12,7 @@ use crate::launch::{Launch, Window};
 use crate::tunnel::Parcel;
 
 /// The credit for output that a client gives, or a node to its children together.
-pub const OUTPUT_WINDOW: u32 = 512 << 10;
+pub const OUTPUT_WINDOW: u32 = 256 << 10;
 /// The credit for input that every sender starts with.
 pub const INPUT_WINDOW: usize = 256 << 10;
 

@@ -6,6 +6,7 @@
 stop_controller
 configure SlurmUser=carol
 start_controller
+# shellcheck disable=SC2046 # One word for each id.
 echo "the controller's ids:" $(grep -E '^(Uid|Gid|Groups|CapPrm):' "/proc/$(pid_of slurmctld)/status")
 holds "SlurmUser may drain a node" as carol scontrol update NodeName=n4 State=DRAIN Reason=drill
 holds "another user may shut the daemons down" as alice scontrol shutdown
@@ -35,6 +36,7 @@ login_host() {
   sackd -D &>"$CLUSTER/log/sackd.out" &
   within 15 scontrol ping
   job=$(as alice timeout 20 sbatch --parsable --hold --wrap true)
+# shellcheck disable=SC2046 # One word for each id.
   echo "  a submit through sackd is by" $(scontrol show job "$job" | mask | fields UserId AllocNode:Sid)
   holds "  another user may cancel it" as bob scancel "$job"
   kill $!

@@ -38,6 +38,12 @@ fn easy_protects_the_first_waiting_job_and_conservative_every_one() {
 }
 
 #[test]
+fn a_pool_may_be_larger_than_any_node() {
+    let jobs = [(0, 60, 70_000), (0, 60, 30_000), (0, 60, 1)];
+    assert_eq!(simulate(&jobs, &["--cpus=100000"]).1, [0, 0, 60]);
+}
+
+#[test]
 fn tuned_runs_short_jobs_first_until_a_long_one_is_overdue() {
     const HOUR: u32 = 3600;
     let short = (0..100).map(|number| (number * HOUR, HOUR, 1));
