@@ -102,7 +102,7 @@ impl Layout {
         request.count_tasks(self, &wants)?;
         request.count_nodes(partition, &wants)?;
         request.drop_unfit_kinds(self);
-        Ok(request)
+        Ok(request.kept_to_listed(self).unwrap_or(request))
     }
 }
 
@@ -244,6 +244,18 @@ impl Request {
         }
         self.scope.only_listed = listed >= self.most_nodes();
         Ok(())
+    }
+
+    /// A job that names nodes and no count waits for those nodes, unless they could never hold it.
+    fn kept_to_listed(&self, layout: &Layout) -> Option<Request> {
+        let listed = self.scope.listed.len() as u32;
+        if self.scope.only_listed || self.shape.nodes.is_some() || !self.node_counts.contains(listed) {
+            return None;
+        }
+        let scope = Scope { only_listed: true, ..self.scope.clone() };
+        let kept = Request { scope, node_counts: listed.into(), ..self.clone() };
+        let fits = kept.select(layout, self.scope.listed.iter().copied(), |node| kept.idle_offer(layout, node));
+        fits.map(|_| kept)
     }
 
     fn drop_unfit_kinds(&mut self, layout: &Layout) {

@@ -188,6 +188,14 @@ fn a_node_kept_for_one_user_takes_only_that_users_jobs() {
 }
 
 #[test]
+fn a_job_waits_for_the_nodes_that_it_names_unless_they_are_too_few() {
+    let mut world = World::new("");
+    world.submit(["w=n1 n=4", "w=n3 n=12", "w=n1 n=2 c=3"]);
+    assert!(world.picture().ends_with(" Resources"), "{}", world.picture());
+    assert!(world.picture().starts_with("n1 n["), "{}", world.picture());
+}
+
+#[test]
 fn the_least_loaded_node_is_taken_where_the_partition_says_so() {
     let mut world = World::new("PartitionName=spread Nodes=ALL LLN=YES");
     world.submit(["w=n1 c=4", "w=n2 c=3", "w=n3", "w=n4 c=5", "p=spread", ""]);
