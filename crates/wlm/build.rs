@@ -3,6 +3,8 @@
 use std::process::Command;
 
 fn main() {
+    // For `src/entry.rs`.
+    println!("cargo::rustc-link-arg-bins=-Wl,--wrap=main");
     // SPANK plugins link to these, and to nothing else of the binary's.
     println!("cargo::rustc-link-arg-bins=-Wl,--export-dynamic-symbol=spank_*,--export-dynamic-symbol=slurm_*");
     // Only an image that is aligned so can be mapped by huge pages.

@@ -18,6 +18,8 @@ unsafe extern "C" {
 /// For daemons. The commands on their host gain from it, since they share the cache.
 pub fn gather() {
     advise(MADV_COLLAPSE);
+    // That has mapped every page, those of the other programs too.
+    advise(libc::MADV_DONTNEED);
 }
 
 /// For processes whose children become tasks. The kernel counts what those had mapped into each task's peak memory.
@@ -29,7 +31,7 @@ pub fn keep_small() {
 fn advise(advice: c_int) {
     let (start, end) = (&raw const __executable_start as usize, &raw const etext as usize);
     for page in (start..end).step_by(HUGE_PAGE) {
-        // SAFETY: neither advice changes what any memory holds.
+        // SAFETY: no advice changes what this memory holds, since it is never written.
         unsafe { libc::madvise(page as *mut _, HUGE_PAGE.min(end - page), advice) };
     }
 }

@@ -1,6 +1,7 @@
 //! The one binary: picks the program by the name that it is called with, or by its first argument.
 
 mod compatibility;
+mod entry;
 mod files;
 mod image;
 mod init;
@@ -110,9 +111,22 @@ const OWN_PROGRAMS: &[Program] = &[
 ];
 
 impl Program {
+    fn find(programs: &'static [Program], name: &OsStr) -> Option<&'static Program> {
+        programs.iter().find(|program| name == program.name)
+    }
+
+    /// The one that a link of this path stands for.
+    fn called(path: &OsStr) -> Option<&'static Program> {
+        Program::find(SLURM_PROGRAMS, Path::new(path).file_name()?)
+    }
+
+    fn is_daemon(&self) -> bool {
+        matches!(self.name, "slurmctld" | "slurmd" | "slurmrestd" | "sackd")
+    }
+
     fn run(&self, arguments: Vec<OsString>) -> ExitCode {
         match self.name {
-            "slurmctld" | "slurmd" | "sackd" => image::gather(),
+            _ if self.is_daemon() => image::gather(),
             "supervisor" | drover_spank::helper::NAME => image::keep_small(),
             _ => {}
         }
@@ -122,16 +136,14 @@ impl Program {
 
 fn main() -> ExitCode {
     let mut arguments = std::env::args_os();
-    let called = arguments.next().unwrap_or_default();
-    let find = |programs: &'static [Program], name: &OsStr| programs.iter().find(|program| name == program.name);
-    if let Some(program) = Path::new(&called).file_name().and_then(|name| find(SLURM_PROGRAMS, name)) {
+    if let Some(program) = arguments.next().and_then(|called| Program::called(&called)) {
         return program.run(arguments.collect());
     }
     let (mut first, mut arguments) = (arguments.next().unwrap_or_default(), Vec::from_iter(arguments));
     if let ("help", [topic]) = (first.to_str().unwrap_or_default(), arguments.as_mut_slice()) {
         first = std::mem::replace(topic, "--help".into());
     }
-    if let Some(program) = find(OWN_PROGRAMS, &first).or_else(|| find(SLURM_PROGRAMS, &first)) {
+    if let Some(program) = Program::find(OWN_PROGRAMS, &first).or_else(|| Program::find(SLURM_PROGRAMS, &first)) {
         return program.run(arguments);
     }
     program::run("drover", |out| match first.to_str() {
