@@ -11,7 +11,7 @@ use drover_model::step::Exit;
 use drover_model::{Code, JobId, Refusal};
 use drover_wire::client::Client;
 use drover_wire::interactive::{Call, Grant};
-use drover_wire::request::Reply;
+use drover_wire::request::{Reply, Request};
 use nix::sys::signal::Signal;
 
 use crate::asking::{Asking, ask};
@@ -72,7 +72,13 @@ pub fn attend(asking: &Asking, signals: &Signals, deadline: Option<Instant>) -> 
     }
 }
 
-pub fn call(call: Call, signals: &Signals, deadline: Option<Instant>) -> Result<Reply, GaveUp> {
+/// For a call that is answered at once. Nothing is known yet that could be given back, so a signal just ends the command.
+pub fn call(mut client: Client, call: Call, signals: &Signals) -> Result<Reply, GaveUp> {
+    signals.let_through(|| client.call(&Request::Step(call.into()))).map_err(GaveUp::Refused)
+}
+
+/// For a call that waits for resources.
+pub fn wait(call: Call, signals: &Signals, deadline: Option<Instant>) -> Result<Reply, GaveUp> {
     let asking = Asking::start(call).map_err(|error| GaveUp::Broken(error.into()))?;
     attend(&asking, signals, deadline)?;
     asking.answer().map_err(GaveUp::Refused)
@@ -87,6 +93,7 @@ pub fn granted(reply: Reply) -> Result<Grant, GaveUp> {
 
 /// Submits the job and waits for its start. `queued` hears of a job that has to wait.
 pub fn obtain(
+    mut client: Client,
     submission: Submission,
     steps: Vec<StepRequest>,
     settings: &Settings,
@@ -94,11 +101,12 @@ pub fn obtain(
     queued: impl FnOnce(JobId),
 ) -> Result<Grant, GaveUp> {
     if let Some(list) = &settings.clusters {
-        clusters::check(&mut Client::connect().map_err(GaveUp::Refused)?, list).map_err(GaveUp::Broken)?;
+        clusters::check(&mut client, list).map_err(GaveUp::Broken)?;
     }
     let (immediate, deadline) = (settings.immediate == Some(1), settings.deadline());
     let accepted =
-        match call(Call::Allocate { submission: submission.into(), steps: steps.clone(), immediate }, signals, None)? {
+        match call(client, Call::Allocate { submission: submission.into(), steps: steps.clone(), immediate }, signals)?
+        {
             Reply::Accepted(accepted) => accepted,
             reply => return granted(reply),
         };
@@ -106,7 +114,7 @@ pub fn obtain(
     queued(job);
     settings.inform(format_args!("job {job} queued and waiting for resources"));
     accepted.warnings.iter().filter(|_| !settings.quiet).for_each(program::hint);
-    let started = call(Call::AwaitStart { job, steps }, signals, deadline).and_then(granted);
+    let started = wait(Call::AwaitStart { job, steps }, signals, deadline).and_then(granted);
     match started {
         Ok(_) => settings.inform(format_args!("job {job} has been allocated resources")),
         Err(GaveUp::Refused(_)) => {}

@@ -14,6 +14,8 @@ use crate::printer::Printer;
 use crate::signals::{Signals, Woken};
 
 const READ_BYTES: usize = 64 << 10;
+/// Most steps have no input, and a large buffer would cost each of them page faults.
+const FIRST_READ_BYTES: usize = 1 << 10;
 /// Nothing tells a process that it has been brought to the foreground, where it may read the terminal again.
 const BACKGROUND_PAUSE: Duration = Duration::from_millis(500);
 
@@ -24,6 +26,7 @@ pub struct Attachment<'a> {
     pub filters: [Option<u32>; 2],
     signals: &'a Signals,
     input: Option<File>,
+    read_bytes: usize,
     input_paused_until: Option<Instant>,
 }
 
@@ -37,7 +40,15 @@ pub enum Event {
 impl<'a> Attachment<'a> {
     /// `signals` must catch SIGTTIN, so that a command in the background is not stopped for input that no task wants.
     pub fn new(client: Client, printer: Printer, input: Option<File>, signals: &'a Signals) -> Self {
-        Attachment { client, printer, filters: [None; 2], signals, input, input_paused_until: None }
+        Attachment {
+            client,
+            printer,
+            filters: [None; 2],
+            signals,
+            input,
+            read_bytes: FIRST_READ_BYTES,
+            input_paused_until: None,
+        }
     }
 
     pub fn next(&mut self, deadline: Option<Instant>) -> io::Result<Event> {
@@ -104,9 +115,12 @@ impl<'a> Attachment<'a> {
 
     fn pass_input(&mut self) {
         let Some(input) = &mut self.input else { return };
-        let mut bytes = vec![0; self.client.input_room().min(READ_BYTES)];
+        let mut bytes = vec![0; self.client.input_room().min(self.read_bytes)];
         match input.read(&mut bytes) {
-            Ok(length @ 1..) => self.client.input(&bytes[..length]),
+            Ok(length @ 1..) => {
+                self.read_bytes = READ_BYTES;
+                self.client.input(&bytes[..length]);
+            }
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
             Err(_) if nix::unistd::tcgetpgrp(&*input).is_ok_and(|group| group != nix::unistd::getpgrp()) => {
                 self.input_paused_until = Some(Instant::now() + BACKGROUND_PAUSE);

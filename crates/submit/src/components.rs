@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
-use bstr::ByteSlice;
 use drover_commands::options::{Command, Given, Scanned};
 use drover_commands::program::{self, Failure};
 use drover_model::Bytes;
@@ -89,8 +88,9 @@ pub fn submit_line(command: &str, arguments: &[OsString]) -> Bytes {
     let mut line = command.as_bytes().to_vec();
     for argument in arguments.iter().map(|argument| argument.as_bytes()) {
         line.push(b' ');
-        if argument.is_empty() || argument.find_byteset(b" \t\n'\"").is_some() {
-            line.extend([b"'", &argument.replace("'", r"'\''")[..], b"'"].concat());
+        if argument.is_empty() || argument.iter().any(|byte| b" \t\n'\"".contains(byte)) {
+            let inside = Vec::from_iter(argument.split(|&byte| byte == b'\'')).join(&br"'\''"[..]);
+            line.extend([b"'", &inside[..], b"'"].concat());
         } else {
             line.extend(argument);
         }

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use bstr::ByteSlice;
 use drover_commands::program::Failure;
 use drover_commands::values;
-use drover_model::environment::describes_a_job;
+use drover_model::environment::{describes_a_job, name_of};
 use drover_model::{BadValue, Bytes, limits};
 
 #[derive(Default)]
@@ -61,26 +60,23 @@ impl Exports {
             self.items.iter().any(|item| item == name) || (all || name.starts_with(b"SLURM_")) && !stale(name)
         };
         let mut variables: BTreeMap<_, _> = inherited.filter(|(name, _)| passes(name)).collect();
-        let assignments = self.file.split_str("\0").chain(self.items.iter().map(Vec::as_slice));
-        variables.extend(assignments.filter_map(|entry| entry.split_once_str("=")));
+        let assignments = self.file.split(|&byte| byte == 0).chain(self.items.iter().map(Vec::as_slice));
+        variables.extend(assignments.filter_map(assignment));
         let list = self.items.join(&b',');
         if !list.is_empty() {
             variables.insert(b"SLURM_EXPORT_ENV", &list);
         }
         variables.extend(own.iter().map(|(name, value)| (name.as_bytes(), &**value)));
 
-        let size: usize = variables.iter().map(|(name, value)| name.len() + value.len() + 2).sum();
-        if size > limits::ENVIRONMENT_BYTES {
+        let stored = stored(variables.iter().map(|(name, value)| (*name, *value)));
+        if stored.len() > limits::ENVIRONMENT_BYTES {
             return Err(Failure::new(format_args!(
-                "the environment holds {size} bytes and the limit is {}; choose variables with --export",
+                "the environment holds {} bytes and the limit is {}; choose variables with --export",
+                stored.len(),
                 limits::ENVIRONMENT_BYTES
             )));
         }
-        let mut stored = Vec::with_capacity(size);
-        for (name, value) in variables {
-            [name, b"=", value, b"\0"].iter().for_each(|part| stored.extend_from_slice(part));
-        }
-        Ok(stored.into())
+        Ok(stored)
     }
 
     fn holds(&self, word: &str) -> bool {
@@ -88,9 +84,22 @@ impl Exports {
     }
 }
 
+fn assignment(entry: &[u8]) -> Option<(&[u8], &[u8])> {
+    let name = name_of(entry);
+    Some((name, entry.get(name.len() + 1..)?))
+}
+
+/// The stored form of names and values.
+pub fn stored<'a>(variables: impl Iterator<Item = (&'a [u8], &'a [u8])> + Clone) -> Bytes {
+    let parts = variables.flat_map(|(name, value)| [name, b"=", value, b"\0"]);
+    let mut stored = Vec::with_capacity(parts.clone().map(<[u8]>::len).sum());
+    parts.for_each(|part| stored.extend_from_slice(part));
+    stored.into()
+}
+
 /// The names and values of a stored environment.
 pub fn entries(stored: &Bytes) -> impl Iterator<Item = (&OsStr, &OsStr)> {
-    let entries = drover_model::job::variables(stored).filter_map(|entry| entry.split_once_str("="));
+    let entries = drover_model::job::variables(stored).filter_map(assignment);
     entries.map(|(name, value)| (OsStr::from_bytes(name), OsStr::from_bytes(value)))
 }
 

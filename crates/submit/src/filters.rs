@@ -47,8 +47,8 @@ pub struct Called<'a, Options> {
 
 impl Filters {
     /// Gives none if the controller does not answer. A submit then fails, for that cause or as unfiltered.
-    pub fn ask() -> Result<Filters, Failure> {
-        let reply = Client::connect_once().and_then(|mut client| client.call(&Request::CliFilters));
+    pub fn ask(client: &mut Client) -> Result<Filters, Failure> {
+        let reply = client.call_once(&Request::CliFilters);
         let Ok(Reply::CliFilters(filters, cluster)) = reply else { return Ok(Filters::default()) };
         if filters.plugins.contains(&CliPlugin::Spank) {
             crate::plugins::load()?;
@@ -64,9 +64,9 @@ impl Filters {
         Ok(Filters((!plugins.is_empty()).then(|| Rc::new(Active { plugins, cluster, lua }))))
     }
 
-    pub fn ask_for_srun() -> Result<Filters, Failure> {
+    pub fn ask_for_srun(client: &mut Client) -> Result<Filters, Failure> {
         let is_set = |name| std::env::var_os(name).is_some();
-        if is_set("SLURM_JOB_ID") && !is_set(VARIABLE) { Ok(Filters::default()) } else { Filters::ask() }
+        if is_set("SLURM_JOB_ID") && !is_set(VARIABLE) { Ok(Filters::default()) } else { Filters::ask(client) }
     }
 
     pub fn are_none(&self) -> bool {

@@ -1,4 +1,7 @@
 //! The commands that ask for resources, and their one option table.
+//!
+//! The usual way through them has none of the searches of `bstr`. The first of those asks for the features of the CPU,
+//! which on a virtual machine takes longer than all that they save.
 
 mod allocation;
 mod asking;

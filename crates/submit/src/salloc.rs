@@ -18,6 +18,7 @@ use drover_model::environment::{Variables, of_components};
 use drover_model::job::{Outcome, variables};
 use drover_model::spec::{JobKind, JobSpec};
 use drover_model::step::Exit;
+use drover_wire::client::Client;
 use drover_wire::interactive::{Call, Grant};
 use drover_wire::request::Reply;
 use nix::sys::signal::Signal::{self, *};
@@ -57,7 +58,8 @@ fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
     let inherited = Inherited(std::env::vars_os().collect());
     let submit_line = components::submit_line("salloc", &arguments);
     let (typed, operands) = components::scan(&SALLOC, arguments)?;
-    let filters = Filters::ask()?;
+    let mut client = Client::default();
+    let filters = Filters::ask(&mut client)?;
     let mut all = (0..typed.len())
         .map(|place| read(&typed, place, &inherited, &filters, &operands))
         .collect::<Result<Vec<_>, _>>()?;
@@ -76,7 +78,7 @@ fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
 
     let (signals, began) = (Signals::catch(&CAUGHT)?, Instant::now());
     let queued = |job| settings.inform(format_args!("Pending job allocation {job}"));
-    let grant = allocation::obtain(submission, Vec::new(), &settings, &signals, queued)
+    let grant = allocation::obtain(client, submission, Vec::new(), &settings, &signals, queued)
         .map_err(|cause| cause.into_failure("Job submit/allocate failed"))?;
     let job = grant.jobs[0].id;
     filters.submitted(job, None);

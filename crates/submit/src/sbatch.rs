@@ -46,7 +46,7 @@ fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
     let (settings, submission) = compose(&Filters::default()).map_err(with_chosen_status)?;
     outcome::submit(submission, &settings, output, |output| {
         let (settings, submission) =
-            Filters::ask().and_then(|filters| compose(&filters)).map_err(with_chosen_status)?;
+            Filters::ask(&mut Default::default()).and_then(|filters| compose(&filters)).map_err(with_chosen_status)?;
         outcome::submit_filtered(submission, &settings, output)
     })
 }

@@ -89,7 +89,7 @@ fn fetch(user: Uid) -> Result<Option<Text>, Failure> {
 }
 
 fn install(user: Uid, saved: Vec<u8>) -> Result<(), Failure> {
-    let (text, filters) = (table::clean(saved)?, Filters::ask()?);
+    let (text, filters) = (table::clean(saved)?, Filters::ask(&mut Client::default())?);
     let home = User::from_uid(user.0.into()).ok().flatten().map(|entry| entry.dir);
     let home = home.map_or_else(submitter::here, Ok)?;
     let prepare = |entry: &Entry<'_>| {

@@ -15,6 +15,7 @@ use std::ffi::OsString;
 use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
+use crate::filters::Filters;
 use attend::Attendant;
 use component::Component;
 use drover_commands::program::{self, Failure, Output};
@@ -23,8 +24,8 @@ use drover_model::parallel::StepRequest;
 use drover_model::spec::{JobKind, JobSpec};
 use drover_model::step::Exit;
 use drover_model::{Bytes, Code, Refusal};
-use drover_tree::Client;
 use drover_tree::launch::{Launch, Route};
+use drover_wire::client::Client;
 use drover_wire::interactive::{Call, Grant};
 use progress::Progress;
 use streams::Ends;
@@ -50,8 +51,9 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
 
 fn run(arguments: &[OsString], output: &mut Output) -> Result<(), Failure> {
     let inherited = Inherited(std::env::vars_os().collect());
+    let mut client = Client::default();
     let components =
-        component::read(arguments, &inherited, crate::filters::Filters::ask_for_srun).map_err(with_chosen_status)?;
+        component::read(arguments, &inherited, || Filters::ask_for_srun(&mut client)).map_err(with_chosen_status)?;
     plugins::options_are_in(&components[0].settings)?;
     let options = components.iter().map(plan::options).collect::<Result<_, _>>().map_err(with_chosen_status)?;
     let (settings, submit_line) = (&components[0].settings, components::submit_line("srun", arguments));
@@ -67,11 +69,11 @@ fn run(arguments: &[OsString], output: &mut Output) -> Result<(), Failure> {
     let parts: Vec<_> = components.iter().map(|component| component.request(&submit_line)).collect();
     let grant = match &settings.tasks.job {
         Some(job) => match &parts[..] {
-            [only] if settings.tasks.detached => queued::start(only.clone(), settings, &signals, output),
-            _ => start_step(parts, settings, &signals),
+            [only] if settings.tasks.detached => queued::start(client, only.clone(), settings, &signals, output),
+            _ => start_step(client, parts, settings, &signals),
         }
         .map_err(|cause| cause.into_failure(&format!("Unable to create step for job {job}"))),
-        None => allocation::obtain(submission(&components, &submit_line), parts, settings, &signals, |_| ())
+        None => allocation::obtain(client, submission(&components, &submit_line), parts, settings, &signals, |_| ())
             .map_err(|cause| cause.into_failure("Unable to allocate resources")),
     }?;
     for granted in grant.steps.iter().take(1) {
@@ -128,9 +130,14 @@ fn submission(components: &[Component], submit_line: &Bytes) -> Submission {
     }))
 }
 
-fn start_step(parts: Vec<StepRequest>, settings: &Settings, signals: &Signals) -> Result<Grant, GaveUp> {
+fn start_step(
+    client: Client,
+    parts: Vec<StepRequest>,
+    settings: &Settings,
+    signals: &Signals,
+) -> Result<Grant, GaveUp> {
     let (job, deadline) = (parts[0].job.id, settings.deadline());
-    let busy = match allocation::call(Call::Start { parts: parts.clone(), wait: false }, signals, None) {
+    let busy = match allocation::call(client, Call::Start { parts: parts.clone(), wait: false }, signals) {
         Err(GaveUp::Refused(busy @ Refusal { code: Code::NodesBusy | Code::JobSuspended, .. })) => busy,
         answer => return granted(answer?),
     };
@@ -186,7 +193,7 @@ fn attend(
     if let Some((display, reach)) = display.as_ref().zip(settings.shell.x11) {
         display.add_to(&mut launch, reach);
     }
-    let mut client = Client::launch(launch)?;
+    let mut client = drover_tree::Client::launch(launch)?;
     display.into_iter().for_each(|display| client.offer_display(move || display.connect()));
     let step = Attachment::new(client, printer, input, signals);
     Ok(Attendant::new(step, progress, settings, grant, terminal.flatten()).run()?)

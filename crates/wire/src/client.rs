@@ -46,6 +46,13 @@ enum Miss {
     Final(Refusal),
 }
 
+impl Default for Client {
+    /// For the cluster that `SLURM_CONF` names. It leaves the search to its first call.
+    fn default() -> Client {
+        Client::unconnected(socket::conf_path())
+    }
+}
+
 impl Client {
     /// Finds the cluster that `SLURM_CONF` names.
     pub fn connect() -> Result<Client, Refusal> {
@@ -80,6 +87,14 @@ impl Client {
     /// Sends the request and returns the first reply. `Reply::Refused` becomes the error.
     pub fn call(&mut self, request: &Request) -> Result<Reply, Refusal> {
         self.call_noting(request, &mut |notice| SHOW_NOTICE.get().iter().for_each(|show| show(notice)))
+    }
+
+    /// As [`Client::call`] on a client from [`Client::connect_once`]. Later calls may use the same connection.
+    pub fn call_once(&mut self, request: &Request) -> Result<Reply, Refusal> {
+        let patient = std::mem::replace(&mut self.patient, false);
+        let reply = self.call(request);
+        self.patient = patient;
+        reply
     }
 
     /// As [`Client::call`], with each [`Reply::Notice`] given to `note`.

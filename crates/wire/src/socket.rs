@@ -1,13 +1,13 @@
 //! Where a cluster's daemons listen on this host, worked out from the path of its `slurm.conf` alone.
 
 use std::fs::{self, File};
+use std::hash::Hasher;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use drover_model::Digest;
 use nix::fcntl::OFlag;
 
 pub const DEFAULT_CONF: &str = "/etc/slurm/slurm.conf";
@@ -40,10 +40,12 @@ pub fn resolved(conf: &Path) -> PathBuf {
     fs::canonicalize(conf).unwrap_or_else(|_| conf.to_owned())
 }
 
-/// The folder under [`RUN_FOLDER`] for this very spelling of the path.
+/// The folder under [`RUN_FOLDER`] for this very spelling of the path. Only admins' paths have one, so the hash need not
+/// stand up to a forger.
 pub fn under_run(conf: &Path) -> PathBuf {
-    let key = Digest::of(conf.as_os_str().as_bytes()).0.iter().take(16).fold(0, |key, &byte| key << 8 | byte as u128);
-    Path::new(RUN_FOLDER).join(format!("{key:032x}"))
+    let mut key = fnv::FnvHasher::default();
+    key.write(conf.as_os_str().as_bytes());
+    Path::new(RUN_FOLDER).join(format!("{:016x}", key.finish()))
 }
 
 /// The folder of daemons that cannot write under [`RUN_FOLDER`]. Made beforehand with mode 0700, it keeps a cluster to

@@ -36,7 +36,7 @@ pub struct Directives {
 impl Directives {
     pub fn read(script: &Script, ignore_foreign: bool) -> Result<Directives, Failure> {
         let mut directives = Directives::default();
-        let mut lines = (script.dropped_lines + 1..).zip(script.text.lines()).peekable();
+        let mut lines = (script.dropped_lines + 1..).zip(script.text.split(|&byte| byte == b'\n')).peekable();
         let (mut own, mut others) = (Vec::new(), Vec::new());
         while let Some((number, line)) =
             lines.next_if(|(_, line)| line.trim_ascii().first().is_none_or(|&first| first == b'#'))
@@ -86,7 +86,7 @@ fn own_directive(line: &[u8]) -> Option<&[u8]> {
 }
 
 fn starts_component(directive: &[u8]) -> bool {
-    let word = directive.split_str("#").next().unwrap_or(directive).trim_ascii();
+    let word = directive.split(|&byte| byte == b'#').next().unwrap_or(directive).trim_ascii();
     word.eq_ignore_ascii_case(b"hetjob") || word.eq_ignore_ascii_case(b"packjob")
 }
 

@@ -69,7 +69,7 @@ impl Script {
         let dropped_lines = text.drain(..lead).filter(|&byte| byte == b'\n').count();
         let mut hints = Vec::new();
         let line_end = if text.contains(&b'\n') { "\r\n" } else { "\r" };
-        if !is_binary && text.contains_str(line_end) {
+        if !is_binary && text.contains(&b'\r') && text.contains_str(line_end) {
             text = text.replace(line_end, "\n");
             hints.push("the script has DOS line breaks; the job runs a copy with Unix ones".to_owned());
         }

@@ -49,7 +49,7 @@ pub struct Component {
 pub fn read(
     arguments: &[OsString],
     inherited: &Inherited,
-    filters: fn() -> Result<Filters, Failure>,
+    filters: impl FnOnce() -> Result<Filters, Failure>,
 ) -> Result<Vec<Component>, Failure> {
     let scan = |own: &[OsString]| SRUN.scan(own.to_vec()).map_err(|failure| failure.status(BAD_OPTION));
     let scanned = arguments.split(|argument| argument == ":").map(scan).collect::<Result<Vec<_>, _>>()?;

@@ -1,10 +1,10 @@
 //! The variables that are the same for all tasks of one part of a step.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::os::unix::ffi::OsStrExt;
 
-use bstr::ByteSlice;
 use drover_commands::program::Failure;
 use drover_model::allocation::Share;
 use drover_model::environment::{Variables, of_components, repeated};
@@ -22,7 +22,7 @@ use crate::{exports, submitter};
 const KEPT: [&str; 3] = ["SLURM_JOB_GPUS", "SLURM_GPUS_PER_NODE", "SLURM_HET_SIZE"];
 
 #[derive(Default)]
-struct Environment(BTreeMap<Vec<u8>, Vec<u8>>);
+struct Environment<'a>(BTreeMap<&'a [u8], Cow<'a, [u8]>>);
 
 /// `nodes` are those of all parts.
 pub fn build(
@@ -34,32 +34,39 @@ pub fn build(
 ) -> Result<Bytes, Failure> {
     let mut own = submitter::variables(settings, &submitter::here()?);
     let mut all = Environment::default();
+    let of_all_components;
     let leader = job.het.as_ref().map_or(job.id, |component| component.leader);
     if inherited.get("SLURM_JOB_ID").is_some_and(|id| *id == *leader.to_string()) {
         own.retain(|(name, _)| !name.starts_with("SLURM_SUBMIT_") || inherited.get(name).is_none());
         let entries = inherited.0.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes()));
-        let is_kept = |name: &[u8]| KEPT.iter().any(|kept| kept.as_bytes() == name) || name.contains_str("_HET_GROUP_");
-        all.0.extend(entries.filter(|(name, _)| is_kept(name)).map(|(name, value)| (name.into(), value.into())));
+        let is_kept = |name: &[u8]| KEPT.iter().any(|kept| kept.as_bytes() == name) || is_a_components(name);
+        all.0.extend(entries.filter(|(name, _)| is_kept(name)).map(|(name, value)| (name, value.into())));
     } else if settings.tasks.job.is_none() {
-        all.add(&of_components(&grant.jobs, &grant.cluster).into());
+        of_all_components = of_components(&grant.jobs, &grant.cluster).into();
+        all.add(&of_all_components);
     }
     let chosen = settings.exports.environment(&inherited.0, &own)?;
-    all.add(&Variables::of_job(job, &grant.cluster).over(variables(&chosen)).into());
+    let of_job = Variables::of_job(job, &grant.cluster).over(variables(&chosen)).into();
+    all.add(&of_job);
     all.set(&["SLURM_JOB_ID", "SLURM_JOBID"], leader);
     all.set(&["SLURM_JOB_GROUP"], &job.owner.group);
     all.add_step(settings, grant, nodes);
     all.add_request(settings);
-    Ok(all.0.iter().flat_map(|(name, value)| [name, &b"="[..], value, b"\0"]).collect::<Vec<_>>().concat().into())
+    Ok(exports::stored(all.0.iter().map(|(name, value)| (*name, &**value))))
 }
 
-impl Environment {
-    fn add(&mut self, stored: &Bytes) {
-        self.0.extend(exports::entries(stored).map(|(name, value)| (name.as_bytes().into(), value.as_bytes().into())));
+fn is_a_components(name: &[u8]) -> bool {
+    name.array_windows().any(|part| part == b"_HET_GROUP_")
+}
+
+impl<'a> Environment<'a> {
+    fn add(&mut self, stored: &'a Bytes) {
+        self.0.extend(exports::entries(stored).map(|(name, value)| (name.as_bytes(), value.as_bytes().into())));
     }
 
-    fn set(&mut self, names: &[&str], value: impl Display) {
+    fn set(&mut self, names: &[&'a str], value: impl Display) {
         let value = value.to_string();
-        self.0.extend(names.iter().map(|name| (name.as_bytes().into(), value.as_bytes().into())));
+        self.0.extend(names.iter().map(|name| (name.as_bytes(), value.clone().into_bytes().into())));
     }
 
     fn add_step(&mut self, settings: &Settings, grant: &Grant, nodes: &[Node]) {
@@ -92,13 +99,13 @@ impl Environment {
         self.set(&["SLURM_PRIO_PROCESS"], process.niceness);
         self.set(&["SRUN_DEBUG"], 3 + u8::from(settings.verbose) - u8::from(settings.quiet));
         if let Some(count) = shape.cpus_per_task {
-            let before = self.0.get(&b"SLURM_TRES_PER_TASK"[..]).map(|list| list.to_str_lossy().into_owned());
+            let before = self.0.get(&b"SLURM_TRES_PER_TASK"[..]).map(|list| String::from_utf8_lossy(list).into_owned());
             let others = before.iter().flat_map(|list| list.split(',')).filter(|entry| !entry.starts_with("cpu="));
             self.set(&["SLURM_TRES_PER_TASK"], others.fold(format!("cpu={count}"), |list, entry| list + "," + entry));
             self.set(&["SLURM_CPUS_PER_TASK"], count);
         }
         if let Some(memory) = shape.memory {
-            self.0.retain(|name, _| !name.starts_with(b"SLURM_MEM_PER_") || name.contains_str("_HET_GROUP_"));
+            self.0.retain(|name, _| !name.starts_with(b"SLURM_MEM_PER_") || is_a_components(name));
             match memory {
                 Memory::PerNode(size) => self.set(&["SLURM_MEM_PER_NODE"], size.0),
                 Memory::PerCpu(size) => self.set(&["SLURM_MEM_PER_CPU"], size.0),

@@ -6,6 +6,7 @@ use std::os::unix::fs::FileTypeExt;
 
 use drover_commands::program::{Failure, Output};
 use drover_model::parallel::StepRequest;
+use drover_wire::client::Client;
 use drover_wire::interactive::{Call, Grant};
 use nix::unistd;
 
@@ -14,12 +15,18 @@ use crate::allocation::{self, GaveUp, granted};
 use crate::options::Settings;
 use crate::signals::Signals;
 
-pub fn start(step: StepRequest, settings: &Settings, signals: &Signals, output: &mut Output) -> Result<Grant, GaveUp> {
-    let grant = granted(allocation::call(Call::StartOrQueue(step.clone().into()), signals, None)?)?;
+pub fn start(
+    client: Client,
+    step: StepRequest,
+    settings: &Settings,
+    signals: &Signals,
+    output: &mut Output,
+) -> Result<Grant, GaveUp> {
+    let grant = granted(allocation::call(client, Call::StartOrQueue(step.clone().into()), signals)?)?;
     let Some(queued) = grant.steps.iter().find(|it| it.step.is_queued()).map(|it| it.step.id) else { return Ok(grant) };
     let waiting = Call::Start { parts: vec![StepRequest { queued: Some(queued), ..step }], wait: true };
     let away = announce(&grant, settings, output).and_then(|()| Ok(output.flush().and_then(|()| leave_caller())?));
-    let started = away.map_err(GaveUp::Broken).and_then(|()| allocation::call(waiting, signals, None));
+    let started = away.map_err(GaveUp::Broken).and_then(|()| allocation::wait(waiting, signals, None));
     started.and_then(granted).inspect_err(|_| attend::cancel(&grant))
 }
 
