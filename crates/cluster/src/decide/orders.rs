@@ -11,12 +11,9 @@ use drover_model::step::Step;
 use drover_model::{Code, IndexSet, JobId, Refusal, Shared, StepId, Uid};
 
 use super::lifecycle::may_requeue;
+use super::signals::{SIGCONT, SIGKILL, SIGSTOP};
 use super::{Decision, Past};
 use crate::{Change, Picked};
-
-const SIGKILL: i32 = 9;
-const SIGCONT: i32 = 18;
-const SIGSTOP: i32 = 19;
 
 impl Decision<'_> {
     /// Returns the ids of the order that it could not be carried out on. `past` must answer [`crate::State::forgotten`]

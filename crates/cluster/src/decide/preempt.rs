@@ -8,10 +8,8 @@ use drover_model::{Code, JobId, Refusal, Uid};
 
 use super::Decision;
 use super::lifecycle::may_requeue;
+use super::signals::{SIGCONT, SIGTERM};
 use crate::{Change, Effect, Terms};
-
-const SIGTERM: i32 = 15;
-const SIGCONT: i32 = 18;
 
 impl Decision<'_> {
     /// The scheduler answers for `terms` being the victim's.

@@ -7,6 +7,11 @@ use drover_model::{IndexSet, JobId, NodeIndex};
 use super::Decision;
 use crate::Change;
 
+pub(super) const SIGKILL: i32 = 9;
+pub(super) const SIGTERM: i32 = 15;
+pub(super) const SIGCONT: i32 = 18;
+pub(super) const SIGSTOP: i32 = 19;
+
 impl Decision<'_> {
     pub(super) fn send_signal(&mut self, job: &Job, signal: i32, reach: Reach) {
         let occupied = job.run.iter().flat_map(|run| &run.occupied);
