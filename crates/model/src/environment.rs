@@ -69,11 +69,13 @@ impl Variables {
         let mut variables = Variables { changes: Vec::with_capacity(64), defaults: LAUNCHER_DEFAULTS.to_vec() };
         variables.set("SLURM_CLUSTER_NAME", cluster);
         variables.add_identity(job);
-        variables.add_request(&job.spec.demand.shape);
+        let shape = &job.spec.demand.shape;
+        let widening = job.allocation().map_or(1, |given| given.widening(shape));
+        variables.add_request(shape, shape.cpus_per_task.map(|count| count.saturating_mul(widening)));
         if let Some(run) = &job.run {
             variables.set("SLURM_JOB_START_TIME", run.started_at.seconds());
             variables.set("SLURM_JOB_END_TIME", job.expires_at().unwrap_or(run.started_at + A_YEAR).seconds());
-            variables.add_allocation(&run.allocation, &job.spec.demand.shape);
+            variables.add_allocation(&run.allocation, shape);
         }
         variables
     }
@@ -177,9 +179,10 @@ impl Variables {
         }
     }
 
-    fn add_request(&mut self, shape: &Shape) {
+    /// `cpus_per_task` is more than the shape's where `MaxMemPerCPU` has widened the tasks.
+    fn add_request(&mut self, shape: &Shape, cpus_per_task: Option<u32>) {
         for (name, count) in [
-            ("SLURM_CPUS_PER_TASK", shape.cpus_per_task),
+            ("SLURM_CPUS_PER_TASK", cpus_per_task),
             ("SLURM_CPUS_PER_GPU", shape.cpus_per_gpu),
             ("SLURM_NTASKS_PER_NODE", shape.tasks_per_node),
             ("SLURM_NTASKS_PER_SOCKET", shape.tasks_per_socket),
@@ -221,15 +224,11 @@ impl Variables {
         let gres = asked(Per::Task).map(|request| {
             format!("gres/{}={}", [&request.name].into_iter().chain(&request.kind).format(":"), request.count)
         });
-        let cpus = shape.cpus_per_task.map(|count| format!("cpu={count}"));
+        let cpus = cpus_per_task.map(|count| format!("cpu={count}"));
         self.set_some("SLURM_TRES_PER_TASK", listed(cpus.into_iter().chain(gres)));
     }
 
     fn add_allocation(&mut self, given: &Allocation, shape: &Shape) {
-        let widened = shape.cpus_per_task.map(|count| count.saturating_mul(given.widening(shape)));
-        if widened != shape.cpus_per_task {
-            self.add_request(&Shape { cpus_per_task: widened, ..shape.clone() });
-        }
         self.set("SLURM_JOB_PARTITION", &given.partition);
         self.set_some("SLURM_JOB_RESERVATION", given.reservation.as_ref());
         self.set("SLURM_JOB_NODELIST", &given.node_list);
