@@ -45,7 +45,7 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
 
 fn read(arguments: Vec<OsString>) -> Result<Settings, Failure> {
     let mut settings = Settings { style: job_listing::style(), ..Settings::default() };
-    settings.query.any_case = true;
+    settings.query.filter.any_case = true;
     for operand in COMMAND.parse(arguments, &mut settings)? {
         let operand = operand.to_string_lossy();
         if !settings.awaits_ids {

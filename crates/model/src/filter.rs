@@ -102,6 +102,9 @@ pub struct JobFilter {
     pub reservations: Vec<Text>,
     #[n(10)]
     pub wckeys: Vec<Text>,
+    /// Names, accounts and QOS match in any letter case, as they do for `squeue` and not for `scancel`.
+    #[cbor(n(11), default)]
+    pub any_case: bool,
 }
 
 impl JobFilter {
@@ -117,14 +120,25 @@ impl JobFilter {
         let licenses = || job.spec.demand.shape.licenses.iter().flat_map(|request| &request.wanted);
         passes(&self.users, || [&job.owner.uid])
             && (self.states.is_empty() || self.states.contains(&job.state()))
-            && passes(&self.names, || [&job.spec.name])
+            && self.spells(&self.names, || Some(&job.spec.name))
             && passes(&self.partitions, || job.partitions())
-            && passes(&self.accounts, || &job.spec.demand.account)
-            && passes(&self.qos, || &job.spec.demand.qos)
+            && self.spells(&self.accounts, || job.spec.demand.account.as_ref())
+            && self.spells(&self.qos, || job.spec.demand.qos.as_ref())
             && passes(&self.licenses, || licenses().map(|license| &license.name))
             && passes(&self.reservations, || &job.spec.demand.reservations)
             && passes(&self.wckeys, || &job.spec.labels.wckey)
             && (self.nodes.is_empty() || job.allocation().is_some_and(|given| self.admits_nodes(&given.node_list)))
+    }
+
+    /// Whether a job or a step of this name is wanted.
+    pub fn admits_name(&self, name: &Text) -> bool {
+        self.spells(&self.names, || Some(name))
+    }
+
+    fn spells<'a>(&self, wanted: &[Text], present: impl FnOnce() -> Option<&'a Text>) -> bool {
+        let is_wanted =
+            |name: &Text| wanted.iter().any(|one| one == name || self.any_case && one.eq_ignore_ascii_case(name));
+        wanted.is_empty() || present().is_some_and(is_wanted)
     }
 
     /// Whether a host list has one of the wanted nodes, or none is wanted.

@@ -27,7 +27,7 @@ pub fn list_jobs(scene: &Scene<'_>, listing: &Listing, query: &QueueQuery, sink:
             return Err(Code::UnknownJob.into());
         }
     }
-    let filter = exact_part(scene, query)?;
+    let filter = by_node_names(scene, &query.filter)?;
     let context = Context::new(scene, listing.style, None);
     // As in Slurm, pending jobs of one priority are listed from the newest on. Under `priority/basic` the order of
     // submission stands for the priority.
@@ -40,8 +40,7 @@ pub fn list_jobs(scene: &Scene<'_>, listing: &Listing, query: &QueueQuery, sink:
             ((newest_first, if newest_first { !id } else { id }, row.first_task()), row)
         }));
     };
-    let is_named = |row: &JobRow| !query.any_case || is_among(query, &query.filter.names, Some(&row.job.spec.name));
-    for row in select(&context, listing, query, &filter).filter(is_named) {
+    for row in select(&context, listing, query, &filter) {
         if query.each_partition && row.job.is_pending() {
             let wanted = |name: &&Text| query.filter.partitions.is_empty() || query.filter.partitions.contains(name);
             for partition in row.job.partitions().iter().filter(wanted) {
@@ -60,30 +59,14 @@ pub fn list_steps(scene: &Scene<'_>, listing: &Listing, query: &QueueQuery, sink
     let context = Context::new(scene, listing.style, None);
     let named = Named::new(&query.filter.jobs);
     // Here names are those of steps.
-    let filter = JobFilter { names: Vec::new(), ..exact_part(scene, query)? };
-    let names = &query.filter.names;
+    let filter = JobFilter { names: Vec::new(), ..by_node_names(scene, &query.filter)? };
     let owners: Vec<_> = select(&context, listing, query, &filter).filter(|row| row.job.run.is_some()).collect();
     let mut rows = Vec::new();
     for of in &owners {
         let running = of.steps().filter(|step| step.end.is_none() && named.covers(of.job, Some(step.id)));
-        rows.extend(running.filter(|step| is_among(query, names, Some(&step.name))).map(|step| StepRow { of, step }));
+        rows.extend(running.filter(|step| query.filter.admits_name(&step.name)).map(|step| StepRow { of, step }));
     }
     answer::send(&rows, &steps::FIELDS, listing, sink)
-}
-
-/// What of the query's filter the state can apply by itself.
-fn exact_part(scene: &Scene<'_>, query: &QueueQuery) -> Result<JobFilter, Refusal> {
-    let mut filter = by_node_names(scene, &query.filter)?;
-    if query.any_case {
-        (filter.names, filter.accounts, filter.qos) = Default::default();
-    }
-    Ok(filter)
-}
-
-/// An empty list takes every name.
-fn is_among(query: &QueueQuery, wanted: &[Text], name: Option<&Text>) -> bool {
-    let matches = |one: &Text, name: &Text| if query.any_case { one.eq_ignore_ascii_case(name) } else { one == name };
-    wanted.is_empty() || name.is_some_and(|name| wanted.iter().any(|one| matches(one, name)))
 }
 
 /// The filter with the name of its node in place of each `NodeHostname`.
@@ -129,9 +112,6 @@ fn admits(query: &QueueQuery, job: &Job, scene: &Scene<'_>) -> bool {
     };
     in_state
         && scene.may_see(job)
-        && (query.filter.accounts.is_empty()
-            || is_among(query, &query.filter.accounts, job.spec.demand.account.as_ref()))
-        && (query.filter.qos.is_empty() || is_among(query, &query.filter.qos, job.spec.demand.qos.as_ref()))
         && query.except_user.is_none_or(|uid| uid != job.owner.uid)
         && query.running_over.is_none_or(|least| job.run.is_some() && job.elapsed(scene.now) > least)
         && query.running_under.is_none_or(|most| job.run.is_some() && job.elapsed(scene.now) < most)

@@ -134,10 +134,6 @@ pub struct QueueQuery {
     pub running_over: Option<Seconds>,
     #[n(6)]
     pub running_under: Option<Seconds>,
-    /// The filter's names, accounts and QOS match in any letter case, as they do for `squeue` and not for `scancel`.
-    #[n(7)]
-    #[cbor(default)]
-    pub any_case: bool,
 }
 
 /// It has a row for each record, whatever the query's `each_task` and `each_partition`.
