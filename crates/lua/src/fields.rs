@@ -88,7 +88,7 @@ static FIELDS: &[Field] = &[
     plain!("batch_features", LABEL, [demand] shape.batch_constraint),
     plain!("licenses", LICENSES, [demand] shape.licenses => Licenses),
     tres!("tres_per_job", Per::Job, |_| None),
-    tres!("tres_per_node gres", Per::Node, |job| Some(JobChange::Gres(shape(job).gres.clone()))),
+    tres!("tres_per_node gres", Per::Node, |job| Some(JobChange::GresPer(Per::Node, shape(job).gres.clone()))),
     tres!("tres_per_socket", Per::Socket, |_| None),
     tres!("tres_per_task", Per::Task, |_| None),
     Field {

@@ -243,9 +243,6 @@ pub enum JobChange {
     Constraint(#[n(0)] Option<Text>),
     #[n(56)]
     Prefer(#[n(0)] Option<Text>),
-    /// Replaces the requests per node.
-    #[n(57)]
-    Gres(#[n(0)] Vec<GresRequest>),
     #[n(58)]
     Licenses(#[n(0)] Option<LicenseRequest>),
     #[n(59)]
@@ -254,7 +251,7 @@ pub enum JobChange {
     Switches(#[n(0)] Option<Switches>),
     #[n(61)]
     SiteFactor(#[n(0)] i32),
-    /// Replaces the requests per job or per task.
+    /// Replaces the requests that are counted this way.
     #[n(62)]
     GresPer(#[n(0)] Per, #[n(1)] Vec<GresRequest>),
 }

@@ -6,7 +6,7 @@ use drover_model::accounts::Waiver;
 use drover_model::job::{Happening, Job};
 use drover_model::order::{JobChange, Submission};
 use drover_model::pattern::Stream;
-use drover_model::shape::{Per, Shape};
+use drover_model::shape::Shape;
 use drover_model::spec::{Demand, JobSpec};
 use drover_model::step::Step;
 use drover_model::{Code, Refusal, StepId, TimeLimit, Timestamp, Uid};
@@ -326,7 +326,6 @@ fn edit_shape(shape: &mut Shape, change: JobChange) {
         JobChange::ExcludedNodes(list) => shape.excluded_nodes = list,
         JobChange::Constraint(features) => shape.constraint = features,
         JobChange::Prefer(features) => shape.prefer = features,
-        JobChange::Gres(requests) => edit_shape(shape, JobChange::GresPer(Per::Node, requests)),
         JobChange::GresPer(per, requests) => {
             shape.gres.retain(|request| request.per != per);
             shape.gres.extend(requests);

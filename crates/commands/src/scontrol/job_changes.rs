@@ -53,7 +53,7 @@ const KEYS: &[(&str, Key)] = &[
     ("ExcNodeList", Set(|v| values::avoided_hosts(v).map(Change::ExcludedNodes))),
     ("Extra", Set(|v| Ok(Change::Extra(label(v))))),
     ("Features", Set(|v| Ok(Change::Constraint(label(v))))),
-    ("Gres TresPerNode", Set(|v| values::gres(v, Per::Node).map(Change::Gres))),
+    ("Gres TresPerNode", Set(|v| values::gres(v, Per::Node).map(|requests| Change::GresPer(Per::Node, requests)))),
     ("JobName Name", Set(|v| Ok(Change::Name(v.into())))),
     ("Licenses", Set(|v| values::licenses(v).map(Change::Licenses))),
     ("MailType", Set(mail_type)),
