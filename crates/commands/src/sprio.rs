@@ -5,7 +5,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use drover_model::filter::{JobFilter, JobRef};
-use drover_model::{LazyTable, Text, lazy_table};
+use drover_model::{Code, LazyTable, Refusal, Text, lazy_table};
 use drover_report::field;
 use drover_report::standing::priorities::FIELDS;
 use drover_wire::client::Client;
@@ -97,23 +97,15 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
             .map_err(|bad| Failure::from(bad).context("Invalid job format specification"))?;
         let sort = layout::sort_keys(settings.sort.as_deref().unwrap_or("i"), &choices)
             .map_err(|bad| Failure::from(bad).context("Invalid sort specification"))?;
-        if !settings.weights && !settings.filter.jobs.is_empty() && none_waits(&settings.filter)? {
-            return Ok(writeln!(output, "Unable to find jobs matching user/id(s) specified")?);
-        }
         let standing = if settings.weights { Standing::Weights } else { Standing::Priorities(settings.filter) };
         let listing = Listing { sort, ..Listing::new(Subject::Standing(standing), layout.keys()) };
-        layout.print(Answer::to(listing, &mut client)?, !settings.no_heading, "N/A", output)
+        match Answer::to(listing, &mut client) {
+            Err(Refusal { code: Code::UnknownJob, .. }) => {
+                Ok(writeln!(output, "Unable to find jobs matching user/id(s) specified")?)
+            }
+            answer => layout.print(answer?, !settings.no_heading, "N/A", output),
+        }
     })
-}
-
-/// Whether no job at all has a priority. The named ones are asked for first, since that is cheap.
-fn none_waits(named: &JobFilter) -> Result<bool, Failure> {
-    let finds_none = |filter| {
-        let listing = Listing::new(Subject::Standing(Standing::Priorities(filter)), [FIELDS[0].names.key]);
-        // A connection of its own, since the rows are left unread.
-        Ok(Answer::to(listing, &mut Client::connect()?)?.is_empty())
-    };
-    finds_none(named.clone()).and_then(|none| if none { finds_none(JobFilter::default()) } else { Ok(false) })
 }
 
 fn standard(settings: &Settings, config: &Shown) -> String {

@@ -10,7 +10,8 @@ pub enum Standing {
     /// A row for each association, in the order of the tree.
     #[n(0)]
     Shares(#[n(0)] Names),
-    /// A row for each eligible job in each of its partitions.
+    /// A row for each eligible job in each of its partitions. If jobs are named and none at all is eligible, it is
+    /// refused as `UnknownJob`.
     #[n(1)]
     Priorities(#[n(0)] JobFilter),
     /// One row with the same fields.

@@ -6,7 +6,7 @@ use drover_cluster::{Factors, State};
 use drover_model::filter::JobFilter;
 use drover_model::job::Job;
 use drover_model::priority::PrioritySettings;
-use drover_model::{LazyTable, Refusal, Text, lazy_table};
+use drover_model::{Code, LazyTable, Refusal, Text, lazy_table};
 use drover_wire::cells;
 use drover_wire::listing::Listing;
 
@@ -98,7 +98,8 @@ pub fn list(scene: &Scene<'_>, filter: &JobFilter, listing: &Listing, sink: Sink
     let (state, mut rows) = (scene.state, Vec::new());
     let competes =
         |job: &Job| job.is_pending() && job.hold.is_none() && job.eligible_at.or(job.accruing_since()).is_some();
-    for job in state.select(filter).map(|picked| &**picked.job).filter(|job| competes(job) && scene.may_see(job)) {
+    let is_listed = |job: &Job| competes(job) && scene.may_see(job);
+    for job in state.select(filter).map(|picked| &**picked.job).filter(|job| is_listed(job)) {
         let (demand, since) = (&job.spec.demand, job.accruing_since());
         let names = demand.partitions.iter().filter(|name| super::takes(&filter.partitions, name));
         for partition in names.filter_map(|name| state.partition(name)) {
@@ -112,6 +113,9 @@ pub fn list(scene: &Scene<'_>, filter: &JobFilter, listing: &Listing, sink: Sink
                 factors: factors.unwrap_or_default(),
             });
         }
+    }
+    if rows.is_empty() && !filter.jobs.is_empty() && !state.jobs().values().any(|job| is_listed(job)) {
+        return Err(Code::UnknownJob.because("no job waits"));
     }
     answer::send(&rows, &FIELDS, listing, sink)
 }
