@@ -39,7 +39,7 @@ pub struct Client {
 }
 
 /// Why one try gave no reply.
-enum Miss {
+pub enum Miss {
     /// The request reached no controller, or does no harm if it reaches one twice.
     Passing(String),
     Leaderless(String),
@@ -169,12 +169,17 @@ impl Client {
             _ => unknown_fate("the daemon hung up".to_owned()),
         })?;
         self.stream = Some(stream);
-        match reply {
-            Reply::Refused(Refusal { code: Code::Unreachable, detail }) => Err(Miss::Passing(detail)),
-            Reply::Leaderless(cause) => Err(Miss::Leaderless(cause.to_string())),
-            Reply::Refused(refusal) => Err(Miss::Final(refusal)),
-            reply => Ok(reply),
-        }
+        sort(reply)
+    }
+}
+
+/// Tells an answer from a refusal, and from what another try may mend.
+pub fn sort(reply: Reply) -> Result<Reply, Miss> {
+    match reply {
+        Reply::Refused(Refusal { code: Code::Unreachable, detail }) => Err(Miss::Passing(detail)),
+        Reply::Leaderless(cause) => Err(Miss::Leaderless(cause.to_string())),
+        Reply::Refused(refusal) => Err(Miss::Final(refusal)),
+        reply => Ok(reply),
     }
 }
 
