@@ -100,17 +100,17 @@ async fn answer(asked: Asked, headers: &HeaderMap, body: Body) -> Result<Respons
     let (method, path) = (asked.operation.method, asked.operation.path);
     // To hand a request to a thread and back costs as much as all else that a submit takes here.
     let said = (path == submit::PATH && body.is_small()).then(|| Said::read(&asked, &body));
-    let working = match said.and_then(|mut said| Some((submit::plain_batch(&mut said)?, said))) {
+    let working = match said {
         // It is carried out even if the caller hangs up.
-        Some((request, said)) => Either::Left(joined(tokio::spawn(async move {
-            let heard = asked.session.call(request).await;
+        Some(mut said) if submit::is_plain(&said) => Either::Left(joined(tokio::spawn(async move {
+            let heard = async { asked.session.call(submit::plain_batch(&mut said)?).await }.await;
             let tell = |call: &mut Call<'_>| submit::tell_of_batch(call, heard?);
             Call::answer(&asked, said, &mut asked.session.spare_client(), sink, tell)
         }))),
-        None => Either::Right(
-            session
-                .ask(move |client| Call::answer(&asked, Said::read(&asked, &body), client, sink, asked.operation.run)),
-        ),
+        said => Either::Right(session.ask(move |client| {
+            let said = said.unwrap_or_else(|| Said::read(&asked, &body));
+            Call::answer(&asked, said, client, sink, asked.operation.run)
+        })),
     };
     let response = match response.await {
         Ok(response) => response,

@@ -14,7 +14,7 @@ use drover_commands::{json, users};
 use drover_daemon::framed::{Reader, Writer};
 use drover_model::{Code, Refusal, Text};
 use drover_wire::api::{Credentials, Introduction};
-use drover_wire::client::Client;
+use drover_wire::client::{self, Client, Miss};
 use drover_wire::request::{self, Reply};
 use tokio::task::JoinHandle;
 
@@ -146,11 +146,11 @@ async fn exchange((replies, requests): &mut (Reader, Writer), request: request::
     requests.send(&request).await.ok()?;
     let mut notices = Vec::new();
     loop {
-        match replies.receive().await.ok()? {
-            Reply::Notice(notice) => notices.push(notice.to_string()),
-            Reply::Leaderless(_) | Reply::Refused(Refusal { code: Code::Unreachable, .. }) => return None,
-            Reply::Refused(refusal) => return Some(Heard { reply: Err(refusal), notices }),
-            reply => return Some(Heard { reply: Ok(reply), notices }),
+        match client::sort(replies.receive().await.ok()?) {
+            Ok(Reply::Notice(notice)) => notices.push(notice.to_string()),
+            Ok(reply) => return Some(Heard { reply: Ok(reply), notices }),
+            Err(Miss::Final(refusal)) => return Some(Heard { reply: Err(refusal), notices }),
+            Err(Miss::Passing(_) | Miss::Leaderless(_)) => return None,
         }
     }
 }

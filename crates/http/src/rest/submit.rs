@@ -22,14 +22,16 @@ pub fn batch(call: &mut Call<'_>) -> Answered {
     submit(call, components, Some(&payload))
 }
 
-/// The request of [`batch`], if it is sound and nothing must be looked up to make it. [`tell_of_batch`] answers it.
-pub fn plain_batch(said: &mut Said) -> Option<Request> {
-    let components = components(&said.body, "jobs").ok()?;
+/// Whether the request of [`batch`] can be made without looking anything up.
+pub fn is_plain(said: &Said) -> bool {
     let looks_up = |job: &Fields| ["clusters", "user_id", "group_id"].into_iter().any(|path| job.get(path).is_some());
-    if components.iter().any(looks_up) {
-        return None;
-    }
-    request(components, Some(&payload(&said.body, &components[0], &mut said.warnings).ok()?)).ok()
+    !components(&said.body, "jobs").is_ok_and(|components| components.iter().any(looks_up))
+}
+
+/// The request of [`batch`] for what [`is_plain`]. [`tell_of_batch`] answers it.
+pub fn plain_batch(said: &mut Said) -> Result<Request, Fault> {
+    let components = components(&said.body, "jobs")?;
+    request(components, Some(&payload(&said.body, &components[0], &mut said.warnings)?))
 }
 
 pub fn tell_of_batch(call: &mut Call<'_>, heard: Heard) -> Answered {
