@@ -152,6 +152,18 @@ pub struct GresRequest {
     pub per: Per,
 }
 
+impl GresRequest {
+    /// What it comes to on a node with so many tasks of `shape`. Of a count per job, that is the most.
+    pub fn on_node(&self, shape: &Shape, tasks: u32) -> u64 {
+        let times = match self.per {
+            Per::Job | Per::Node => 1,
+            Per::Socket => shape.sockets_per_node.unwrap_or(1),
+            Per::Task => tasks,
+        };
+        self.count.saturating_mul(times.into())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
 #[cbor(index_only)]
 pub enum Per {

@@ -93,8 +93,7 @@ impl Wants {
     fn add(&mut self, shape: &Shape, asked: &GresRequest) -> Result<(), Refusal> {
         let (rule, count) = match asked.per {
             Per::Job => (Rule::Job, asked.count),
-            Per::Node => (Rule::Node, asked.count),
-            Per::Socket => (Rule::Node, asked.count.saturating_mul(shape.sockets_per_node.unwrap_or(1).into())),
+            Per::Node | Per::Socket => (Rule::Node, asked.on_node(shape, 1)),
             Per::Task => (Rule::Tasks(1), asked.count),
         };
         let Some(earlier) = self.list.iter_mut().find(|want| want.name == asked.name && want.kind == asked.kind) else {

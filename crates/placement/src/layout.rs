@@ -193,7 +193,8 @@ impl Layout {
         self.kind(node).config.weight
     }
 
-    pub(crate) fn select(&self, partition: Option<&Partition>) -> Select {
+    /// The partition's `SelectTypeParameters`, else the cluster's.
+    pub fn select(&self, partition: Option<&Partition>) -> Select {
         let mut select = partition.and_then(|partition| partition.select).unwrap_or(self.config.scheduling.select);
         select.least_loaded |= partition.is_some_and(|partition| partition.least_loaded);
         select

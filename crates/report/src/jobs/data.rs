@@ -86,8 +86,7 @@ pub fn tenancy_name(row: &JobRow<'_>, cell: Cell<'_>) {
 pub fn select_type(row: &JobRow<'_>, cell: Cell<'_>) {
     let Some(given) = row.job.allocation() else { return };
     let state = row.context.scene.state;
-    let own = state.partition(&given.partition).and_then(|partition| partition.select);
-    cell.put(drover_config::consumables(own.unwrap_or(state.config().scheduling.select)));
+    cell.put(drover_config::consumables(state.layout().select(state.partition(&given.partition).map(|it| &**it))));
 }
 
 /// A cell for each node that it has generic resources on.
