@@ -1,6 +1,6 @@
 //! Grants interactive jobs and steps. A caller that must wait is a parked task, which a commit wakes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::{Arc, Mutex, Weak};
 
 use drover_cluster::{Decision, State};
@@ -14,7 +14,7 @@ use drover_model::order::Submission;
 use drover_model::parallel::{StepKey, StepRequest};
 use drover_model::shape::Shape;
 use drover_model::step::Step;
-use drover_model::{Code, JobId, Refusal, Shared, StepId, Uid};
+use drover_model::{Code, JobId, Refusal, Shared, StepId, Uid, limits};
 use drover_wire::interactive::{Address, Call, Grant, StepGrant};
 use drover_wire::request::{Caller, Reply};
 use itertools::Itertools;
@@ -25,7 +25,14 @@ use crate::controller::{Controller, lock};
 /// Steps that wait for the same resources stand in one line, so that the end of a step is followed by one try for each
 /// line and not for each of them.
 #[derive(Default)]
-pub struct Lines(Mutex<HashMap<Wish, Weak<Line>>>);
+pub struct Lines {
+    by_wish: Mutex<HashMap<Wish, Weak<Line>>>,
+    /// The latest tokens that were withdrawn. A withdrawal has a connection of its own, and may overtake its step.
+    withdrawn: Arc<Mutex<VecDeque<(Uid, u64)>>>,
+}
+
+/// A token matters only until the controller sees that the step's own connection has ended.
+const WITHDRAWALS_KEPT: usize = 1024;
 
 /// The job, and the shape, `exact` and `relative` of the step.
 type Wish = (JobId, Shape, bool, u32);
@@ -33,7 +40,7 @@ type Line = tokio::sync::Mutex<()>;
 
 impl Lines {
     fn of(&self, job: JobId, step: &StepRequest) -> Arc<Line> {
-        let mut lines = lock(&self.0);
+        let mut lines = lock(&self.by_wish);
         if lines.len() == lines.capacity() {
             lines.retain(|_, line| line.strong_count() > 0);
         }
@@ -79,6 +86,7 @@ impl Controller {
             }
             Call::Start { parts, wait: false } => self.start_step(parts.into(), by).await.map(granted),
             Call::Start { parts, wait: true } => self.start_step_in_turn(parts.into(), by).await.map(granted),
+            Call::Withdraw(parts) => self.withdraw(parts, by).await.map(|()| Reply::Done),
             Call::StartOrQueue(request) => {
                 let key = self.disk.room().and_then(|()| new_key())?;
                 self.decide(move |decision| {
@@ -129,10 +137,28 @@ impl Controller {
 
     async fn start_step(&self, parts: Arc<[StepRequest]>, by: Uid) -> Result<Grant, Refusal> {
         self.disk.room()?;
-        let key = new_key()?;
+        let (key, withdrawn) = (new_key()?, self.lines.withdrawn.clone());
         self.decide(move |decision| {
+            if parts.first().is_some_and(|part| lock(&withdrawn).contains(&(by, part.token))) {
+                return Err(Code::JobDone.because("the step was withdrawn"));
+            }
             let started = decision.start_parts(&parts, key, by)?;
             Ok(grant(decision, started.iter().map(|(job, _)| *job).collect::<BTreeSet<_>>().into_iter(), &started))
+        })
+        .await
+    }
+
+    async fn withdraw(&self, parts: Vec<(JobRef, u64)>, by: Uid) -> Result<(), Refusal> {
+        if parts.len() > limits::COMPONENTS as usize {
+            return Err(Code::BadRequest.because(format!("a step has at most {} components", limits::COMPONENTS)));
+        }
+        let withdrawn = self.lines.withdrawn.clone();
+        self.decide(move |decision| {
+            let mut withdrawn = lock(&withdrawn);
+            withdrawn.truncate(WITHDRAWALS_KEPT - 1);
+            parts.first().into_iter().for_each(|&(_, token)| withdrawn.push_front((by, token)));
+            parts.iter().for_each(|(job, token)| decision.withdraw_step(job, *token, by));
+            Ok(())
         })
         .await
     }

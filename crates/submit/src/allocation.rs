@@ -126,6 +126,13 @@ pub fn obtain(
     started
 }
 
+/// Sends a [`Call::Withdraw`], since a grant may have been on its way. It waits for no controller that is away.
+pub fn withdraw(call: Call, cause: &GaveUp) {
+    if matches!(cause, GaveUp::Signalled(_) | GaveUp::TimedOut) {
+        _ = Client::connect_once().and_then(|mut client| client.call(&Request::Step(Box::new(call))));
+    }
+}
+
 pub fn relinquish(job: JobId, exit: Exit) {
     if let Err(refusal) = ask(Call::Relinquish(job, exit)) {
         program::error(format_args!("Unable to clean up job allocation {job}: {refusal}"));

@@ -67,6 +67,10 @@ pub enum Call {
     /// As `Start`, but a step that has to wait is queued, and granted without shares.
     #[n(8)]
     StartOrQueue(#[n(0)] Box<StepRequest>),
+    /// Takes back a `Start` whose answer nobody will use, by the job and the token of each part. It holds whether it
+    /// arrives before that call, during it or after it. Answered by `Done`.
+    #[n(9)]
+    Withdraw(#[n(0)] Vec<(JobRef, u64)>),
 }
 
 impl Call {
@@ -80,6 +84,11 @@ impl Call {
             Call::AwaitStart { job, .. } | Call::Hold(job) => Some(*job),
             _ => None,
         }
+    }
+
+    /// What takes back a `Start` of these parts.
+    pub fn withdrawing(parts: &[StepRequest]) -> Call {
+        Call::Withdraw(parts.iter().map(|part| (part.job.clone(), part.token)).collect())
     }
 }
 

@@ -187,7 +187,11 @@ impl Request {
     /// What the controller is to hear if the caller hangs up before the answer.
     pub fn last_words(&self) -> Option<Request> {
         let Request::Step(call) = self else { return None };
-        call.held().map(|job| Request::Step(Box::new(Call::Gone(job))))
+        let words = match &**call {
+            Call::Start { parts, .. } => Call::withdrawing(parts),
+            other => Call::Gone(other.held()?),
+        };
+        Some(Request::Step(Box::new(words)))
     }
 
     /// Whether any controller answers it.

@@ -160,6 +160,15 @@ impl Decision<'_> {
         }
     }
 
+    /// Cancels the step that was granted or queued under this token, if there is one.
+    pub fn withdraw_step(&mut self, job: &JobRef, token: u64, by: Uid) {
+        let Ok(job) = self.running_job(job, by).cloned() else { return };
+        let mut steps = job.run.iter().flat_map(|run| run.steps.values().rev());
+        if let Some(step) = steps.find(|step| step.underway().is_some_and(|underway| underway.token == token)) {
+            self.stop_step(&job, step, Stop { outcome: Outcome::Cancelled, by: Some(by) });
+        }
+    }
+
     /// Has the nodes end one step, while the job goes on.
     pub(super) fn stop_step(&mut self, job: &Job, step: &Step, stop: Stop) {
         if step.is_queued() {
