@@ -62,6 +62,11 @@ impl Exit {
     pub fn is_success(self) -> bool {
         self == Exit::default()
     }
+
+    /// The one that stands for two tasks of a node. As in Slurm, a signal counts before any code there, and only there.
+    pub fn worse_on_a_node(self, other: Exit) -> Exit {
+        std::cmp::max_by_key(self, other, |exit| (exit.signal, exit.code))
+    }
 }
 
 impl fmt::Display for Exit {

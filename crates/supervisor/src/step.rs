@@ -68,6 +68,8 @@ pub struct Step {
     /// Where the first task's error output goes, if to a file.
     error_file: Option<Bytes>,
     exit: Exit,
+    /// By [`Step::abort_with`].
+    aborted: bool,
     fault: Option<Fault>,
     /// When the last task ended.
     ended_at: Option<Timestamp>,
@@ -97,6 +99,7 @@ impl Step {
             patience: Patience::default(),
             explanation: None,
             out_of_time: false,
+            aborted: false,
             error_file: match &plan.work {
                 Work::Script(script) => Some(script.streams[2].clone()),
                 Work::Admitted(_) | Work::Extern { .. } => None,
@@ -178,7 +181,7 @@ impl Step {
 
     /// The step ends with this status, and not with the signal that kills its other tasks.
     pub fn abort_with(&mut self, exit: Exit) {
-        self.exit = self.exit.max(exit);
+        (self.exit, self.aborted) = (self.exit.max(exit), true);
     }
 
     pub fn has_ended(&self) -> bool {
@@ -377,7 +380,7 @@ impl Step {
         };
         self.exits.push((self.tasks[place].task.rank, exit));
         if self.fault.is_none() {
-            self.exit = self.exit.max(exit);
+            self.exit = if self.aborted { self.exit.max(exit) } else { self.exit.worse_on_a_node(exit) };
         }
         if !self.plan.rules.task_epilogs.is_empty() {
             self.epilogs_due.push((place, child.pid()));
