@@ -79,6 +79,13 @@ impl<'a> Environment<'a> {
         self.set(&["SLURM_STEP_NUM_NODES"], nodes.len());
         self.set(&["SLURM_STEP_NUM_TASKS"], counts().sum::<u32>());
         self.set(&["SLURM_STEP_TASKS_PER_NODE"], repeated(counts()));
+        if settings.tasks.job.is_some() && !settings.tasks.interactive && settings.shape.distribution.is_none() {
+            let fills = settings.shape.cpus_per_task.is_some() && settings.shape.tasks.is_none();
+            self.set(
+                &["SLURM_DISTRIBUTION"],
+                if fills || counts().any(|tasks| tasks > 1) { "block" } else { "cyclic" },
+            );
+        }
         if !settings.tasks.preserve_env {
             self.set(&["SLURM_NTASKS", "SLURM_NPROCS"], counts().sum::<u32>());
             self.set(&["SLURM_NNODES"], nodes.len());
