@@ -108,9 +108,9 @@ fn submission(entry: &Entry<'_>, home: &Path, filters: &Filters) -> Result<Submi
     }
     let called = Called { command: &SBATCH, options: options.iter(), operands: &[], in_job: false };
     let mut settings = filters.settings(called, |settings| settings.apply(&options))?;
-    if settings.wait || settings.test_only {
+    if settings.wait || settings.test_only || settings.wrap.is_some() {
         return Err(Failure::new(format_args!(
-            "line {}: a recurring job takes no --wait and no --test-only",
+            "line {}: a recurring job takes no --wait, --test-only or --wrap",
             entry.line
         )));
     }

@@ -44,7 +44,12 @@ impl Directives {
             if own_directive(line).is_some_and(starts_component) {
                 directives.native.push(std::mem::take(&mut own));
             } else if let Some(rest) = own_directive(line) {
-                own.extend(on_line(number, rest, |words| words)?);
+                for option in on_line(number, rest, |words| words)? {
+                    match option.long() {
+                        "wrap" => directives.hint(number, "--wrap belongs on the command line"),
+                        _ => own.push(option),
+                    }
+                }
             } else if is_misspelled(line) {
                 directives
                     .hint(number, format_args!("a directive starts with {MARK} in capitals, in the first column"));
@@ -116,9 +121,6 @@ fn options(words: Vec<OsString>) -> Result<Vec<Given<Settings>>, Failure> {
     match scanned.operands.first().map(|word| word.to_string_lossy()) {
         Some(word) => Err(Failure::new(BadValue::new(&word, "this is no option; quote a value that holds blanks"))
             .context("Invalid directive found in batch script")),
-        None if scanned.options.iter().any(|option| option.long() == "wrap") => {
-            Err(Failure::new("--wrap belongs on the command line"))
-        }
         None => Ok(scanned.options),
     }
 }
