@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use drover_model::config::Config;
-use drover_model::job::{Hold, Job};
+use drover_model::job::{Hold, Job, Outcome};
 use drover_model::node::Node;
 use drover_model::{IndexSet, JobId, Shared, Timestamp};
 
@@ -200,6 +200,10 @@ impl State {
             job.attempt += 1;
             job.submitted_at = at;
             job.hold = hold;
+            // The signal that cleared its nodes is not how the job ended.
+            if job.end.as_ref().is_some_and(|end| end.outcome == Outcome::Requeued) {
+                job.exit = Default::default();
+            }
             (job.eligible_at, job.dependency, job.run, job.end) = (None, None, None, None);
             if begin.is_some() {
                 job.spec.edit().policy.edit().begin = begin;
