@@ -1,6 +1,6 @@
 //! Assignment: the CPUs and devices of one node that are free for a job, by number, and which of them it gets.
 
-use drover_model::allocation::{GresShare, Share, Tenancy};
+use drover_model::allocation::{GresShare, Share};
 use drover_model::node::{Gres, Node};
 use drover_model::shape::{Dealing, Per};
 use drover_model::{IndexSet, Mebibytes};
@@ -65,7 +65,7 @@ impl<'a> Vacancy<'a> {
             cpus = cpus.min(most.saturating_sub(self.usage.partition_cpus(&request.partition)));
         }
         room[CPUS] = amount(cpus) * slices_each(request.sharers);
-        if request.wants.is_empty() && request.tenancy != Tenancy::Node {
+        if request.wants.is_empty() && !request.takes_all_gres() {
             return;
         }
         for (column, gres) in self.kind.gres().filter(|(_, gres)| gres.consumable) {

@@ -3,7 +3,7 @@
 use drover_model::NodeIndex;
 use drover_model::allocation::Tenancy;
 use drover_model::config::Unit;
-use drover_model::shape::{Memory, Specialized};
+use drover_model::shape::{Memory, Sharing, Specialized};
 
 use crate::gres::{GPU, Rule, Want, divides_gpus};
 use crate::kind::{Amount, CPUS, Kind, MEMORY, amount, slices_each};
@@ -52,6 +52,13 @@ impl Request {
     }
 
     pub(crate) fn offer_within(&self, kind: &Kind, node: NodeIndex, room: &[Amount]) -> Option<Offer> {
+        // Where others may share its CPUs, free CPUs do not show that the rest of the node is free.
+        if self.tenancy == Tenancy::Oversubscribed
+            && self.takes_all_gres()
+            && kind.gres().any(|(column, gres)| !divides_gpus(&gres.name) && room[column] < kind.idle[column])
+        {
+            return None;
+        }
         let (least, most) = self.task_range(node);
         let mut dealt = self.least_dealt();
         if self.lack(kind, room, least, &dealt).is_some() {
@@ -127,11 +134,16 @@ impl Request {
                 missing -= taken;
             }
         }
-        if self.tenancy == Tenancy::Node {
+        if self.takes_all_gres() {
             let wants_parts = self.wants.iter().any(|want| divides_gpus(&want.name));
             let rest = kind.gres().filter(|(_, gres)| !(divides_gpus(&gres.name) || wants_parts && gres.name == GPU));
             rest.for_each(|(column, _)| drawn[column] = room[column].max(0));
         }
+    }
+
+    /// `OverSubscribe=FORCE` makes an exclusive job share its CPUs, and nothing else.
+    pub(crate) fn takes_all_gres(&self) -> bool {
+        self.tenancy == Tenancy::Node || self.shape.sharing == Some(Sharing::Exclusive)
     }
 
     /// Why even an idle node of a kind could take no part of the job.
@@ -190,7 +202,7 @@ impl Request {
             None => all,
             Some(Memory::PerNode(size)) => Some(size.0).filter(|&size| size > 0).unwrap_or(all),
             Some(Memory::PerGpu(each)) => {
-                let comes_along = kind.gpus().filter(|_| self.tenancy == Tenancy::Node).map(|at| kind.idle[at] as u64);
+                let comes_along = kind.gpus().filter(|_| self.takes_all_gres()).map(|at| kind.idle[at] as u64);
                 each.times(comes_along.sum()).0.min(all).max(each.times(self.gpus(tasks, dealt)).0)
             }
             Some(Memory::PerCpu(each)) if !self.select.memory => per_cpu(each.0, cpus).min(all.max(each.0)),

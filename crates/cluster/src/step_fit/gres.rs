@@ -2,7 +2,7 @@
 
 use drover_model::Text;
 use drover_model::allocation::{GresShare, Share, Tenancy};
-use drover_model::shape::{GresRequest, Per};
+use drover_model::shape::{GresRequest, Per, Sharing};
 
 use super::{Fit, Room};
 
@@ -11,7 +11,8 @@ impl Fit<'_> {
     /// it asked for.
     pub(super) fn heritage(&self, whole: &Share) -> Vec<GresShare> {
         let mut passed = Vec::new();
-        if whole.tenancy != Tenancy::Node || self.request.interactive || self.job_shape.tasks_per_gpu.is_some() {
+        let holds_all = whole.tenancy == Tenancy::Node || self.job_shape.sharing == Some(Sharing::Exclusive);
+        if !holds_all || self.request.interactive || self.job_shape.tasks_per_gpu.is_some() {
             passed.clone_from(&whole.gres);
         } else {
             let requests = &self.job_shape.gres;
