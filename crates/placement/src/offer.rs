@@ -185,6 +185,11 @@ impl Request {
         if let Some(each) = self.tasks_per_core().filter(|_| !self.shape.overcommit) {
             let own = if each == 1 { self.cpus_per_task.div_ceil(threads) } else { 1 };
             cores = cores.max(tasks.div_ceil(each).saturating_mul(own));
+            if each == 1 {
+                // CPUs that are not asked for by the task count as cores, as far as the node has them.
+                let untied = self.cpus_for_gpus(tasks, dealt).max(self.shape.min_cpus_per_node.unwrap_or(0));
+                cores = cores.max(untied.min(self.most_cpus(kind) / kind.threads));
+            }
         }
         let needed = match self.unit(kind) {
             1 if kind.threads > 1 => self.cpus_used(tasks, dealt),
@@ -214,8 +219,11 @@ impl Request {
     /// The CPUs that a portion's tasks run on, before rounding up to cores or sockets.
     pub(crate) fn cpus_used(&self, tasks: u32, dealt: &[u64]) -> u32 {
         let for_tasks = self.cpus_per_task.saturating_mul(if self.shape.overcommit { 1 } else { tasks });
-        let for_gpus = u32::try_from(self.gpus(tasks, dealt)).unwrap_or(u32::MAX).saturating_mul(self.cpus_per_gpu);
-        for_tasks.max(for_gpus).max(self.least_cpus_per_node)
+        for_tasks.max(self.cpus_for_gpus(tasks, dealt)).max(self.least_cpus_per_node)
+    }
+
+    fn cpus_for_gpus(&self, tasks: u32, dealt: &[u64]) -> u32 {
+        u32::try_from(self.gpus(tasks, dealt)).unwrap_or(u32::MAX).saturating_mul(self.cpus_per_gpu)
     }
 
     /// How many neighbouring CPUs are given out together.
