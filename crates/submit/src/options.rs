@@ -66,6 +66,8 @@ pub struct Settings {
     hint: Option<Hint>,
     /// `--extra-node-info` was given.
     whole_layout: bool,
+    /// They are those of `srun`.
+    pub launches: bool,
     switch_wait: Option<Seconds>,
     pub work_dir: Option<PathBuf>,
     pub exports: Exports,

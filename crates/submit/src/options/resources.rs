@@ -1,9 +1,11 @@
 //! Options for the nodes, CPUs, memory, generic resources and licenses that a job needs.
 
+use std::collections::BTreeSet;
+
 use drover_commands::options::Value;
 use drover_commands::values::{self, choice, count, label};
 use drover_model::shape::{GresRequest, Memory, Per, Sharing, Specialized};
-use drover_model::{BadValue, Code, IndexSet, LazyTable, Mebibytes, Seconds, lazy_table};
+use drover_model::{BadValue, Code, IndexSet, LazyTable, Mebibytes, Seconds, hostlist, lazy_table};
 
 use super::{Row, Settings, set};
 
@@ -205,13 +207,21 @@ const GPUS_PER_NODE: &str = "SLURM_GPUS_PER_NODE";
 
 impl Settings {
     /// Without a task count, a layout on a known number of nodes asks for a task on each of its threads.
+    /// For a launch, only one that has all three levels does.
     pub(super) fn count_tasks_from_layout(&mut self) {
         let shape = &mut self.shape;
         let counts = [shape.tasks, shape.tasks_per_node, shape.tasks_per_gpu];
         let levels = [shape.sockets_per_node, shape.cores_per_socket, shape.threads_per_core];
         let threads = levels.into_iter().flatten().fold(1, u32::saturating_mul);
-        if threads > 1 && counts.iter().all(Option::is_none) {
-            let nodes = shape.nodes.as_ref().map_or(self.whole_layout.then_some(1), IndexSet::only);
+        let is_enough = !self.launches || levels.iter().all(Option::is_some);
+        if threads > 1 && is_enough && counts.iter().all(Option::is_none) {
+            let named = || {
+                u32::try_from(
+                    hostlist::expand(shape.required_nodes.as_deref()?).ok()?.into_iter().collect::<BTreeSet<_>>().len(),
+                )
+                .ok()
+            };
+            let nodes = shape.nodes.as_ref().map_or_else(|| named().or(self.whole_layout.then_some(1)), IndexSet::only);
             shape.tasks = nodes.map(|nodes| nodes.saturating_mul(threads));
         }
     }
