@@ -259,6 +259,7 @@ impl Component {
                 Shape { nodes, tasks, required_nodes, excluded_nodes, distribution, overcommit, ..Shape::default() };
             settings.variables.clear();
         }
+        settings.launches = true;
         settings.settle()?;
         submitter::describe(&mut settings)?;
         Ok(Component { settings, words: words.iter().map(|word| word.as_os_str().into()).collect(), programs })
