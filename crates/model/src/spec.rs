@@ -66,6 +66,9 @@ pub struct Demand {
     /// The list that `qos` was picked from, as it was given.
     #[n(13)]
     pub qos_asked: Option<Text>,
+    /// The owner's groups, while the `AllowGroups` of one of its partitions has none of them. The controller fills it in.
+    #[n(14)]
+    pub unwelcome_groups: Option<Shared<Vec<Text>>>,
 }
 
 /// What happens around a job's run.
