@@ -64,6 +64,11 @@ impl State {
             spec.edit().demand.edit().shape.specialized = None;
         }
         let partitions = self.partitions_for(&spec.demand)?;
+        let is_unwelcome = partitions.iter().any(|it| !it.lets_in(&owner.groups)) && !self.is_operator(owner.uid);
+        let unwelcome = is_unwelcome.then(|| owner.groups.clone().into());
+        if unwelcome != spec.demand.unwelcome_groups {
+            spec.edit().demand.edit().unwelcome_groups = unwelcome;
+        }
         let enforce = self.config.jobs.enforce_partition_limits;
         let (mut usable, mut refused, mut warnings) = (Vec::new(), None, Vec::new());
         for &partition in &partitions {
@@ -143,7 +148,7 @@ impl State {
         }
     }
 
-    /// Says why the job will wait, if the partition's lists of accounts or QOS shut it out and are not enforced now.
+    /// Says why the job will wait, if the partition's lists of groups, accounts or QOS shut it out and are not enforced now.
     fn check_access(
         &self,
         partition: &Partition,
@@ -162,12 +167,6 @@ impl State {
         if owner.uid == Uid::ROOT && partition.disable_root_jobs.unwrap_or(self.config.jobs.disable_root_jobs) {
             return refuse(Code::Denied, "runs no jobs as root");
         }
-        if let Some(groups) = &partition.allow_groups
-            && !self.is_operator(owner.uid)
-            && !groups.iter().any(|group| owner.groups.contains(group))
-        {
-            return refuse(Code::GroupNotAllowed, &format!("is for the groups {}", groups.iter().join(", ")));
-        }
         if let Some(hosts) = &partition.submit_hosts
             && !hostlist::expand(hosts).is_ok_and(|hosts| hosts.iter().any(|host| owner.submit_host == **host))
         {
@@ -175,9 +174,8 @@ impl State {
         }
         let may_wait = self.config.jobs.enforce_partition_limits == Enforce::No;
         let shut_out = match self.barred(demand, partition) {
-            Some((Reason::AccountNotAllowed | Reason::QOSNotAllowed, why)) if may_wait => Some(why),
-            Some((Reason::QOSNotAllowed | Reason::InvalidQOS, why)) => return Err(Code::BadQos.because(why)),
-            Some((_, why)) => return Err(Code::BadAccount.because(why)),
+            Some((Reason::PartitionConfig | Reason::QOSNotAllowed, refusal)) if may_wait => Some(refusal.detail),
+            Some((_, refusal)) => return Err(refusal),
             None => None,
         };
         if partition.needs_reservation && demand.reservations.is_empty() {

@@ -162,6 +162,11 @@ pub enum PreemptMode {
 }
 
 impl Partition {
+    /// Whether `AllowGroups` admits a member of these groups.
+    pub fn lets_in(&self, groups: &[Text]) -> bool {
+        self.allow_groups.as_ref().is_none_or(|allowed| allowed.iter().any(|group| groups.contains(group)))
+    }
+
     /// With the manual's defaults and no nodes.
     pub fn named(name: Text) -> Partition {
         Partition {

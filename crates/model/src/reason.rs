@@ -40,7 +40,6 @@ reasons! {
     19 Prolog,
     20 MaxMemPerLimit,
     30 InvalidAccount,
-    31 AccountNotAllowed,
     32 QOSNotAllowed,
     33 InvalidQOS,
     40 NonZeroExitCode,

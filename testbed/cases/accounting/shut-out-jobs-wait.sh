@@ -1,19 +1,18 @@
-# Under EnforcePartLimits=NO, a job that a partition's lists shut out is taken, and starts only when the list changes.
+# Under EnforcePartLimits=NO, a job that a partition's groups or accounts shut out is taken, and starts when the list changes.
 #user: root
-#conf: AccountingStorageEnforce=associations,limits,qos
-sacctmgr -i add qos special >/dev/null
-sacctmgr -i add account physics,chemistry >/dev/null
-sacctmgr -i add user alice account=physics >/dev/null
-eventually as alice sbatch --test-only --wrap true
-for list in allowqos=special denyqos=normal allowaccounts=chemistry denyaccounts=physics; do
-  scontrol create partitionname=${list%=*} nodes=n1 $list
-  as alice sbatch -J shut -p ${list%=*} --wrap true >/dev/null 2>&1
-  echo "$list: exit $?"
+#conf: AccountingStorageEnforce=associations
+#conf: PartitionName=club Nodes=n1 AllowGroups=lab
+sacctmgr -i add account physics,other >/dev/null
+sacctmgr -i add user carol account=physics >/dev/null
+eventually as carol sbatch --test-only --wrap true
+scontrol update PartitionName=long AllowAccounts=other
+scontrol update PartitionName=gpu DenyAccounts=physics
+for partition in club long gpu club,debug; do
+  as carol sbatch -Q -J "${partition/,/+}" -p "$partition" --wrap 'sleep 100' 2>/dev/null || echo "$partition refuses"
 done
-# A job that came later has run, so the scheduler has seen the others.
-as alice sbatch -Q -W -p allowqos,debug -o where --wrap 'printenv SLURM_JOB_PARTITION'
-cat "$CLUSTER/home/alice/where"
-show squeue -h -n shut -S P -o '%P %T'
-scontrol update partitionname=allowqos allowqos=normal
-scontrol update partitionname=allowaccounts allowaccounts=physics
-eventually prints $'denyaccounts\ndenyqos' squeue -h -n shut -S P -o %P && echo "the others have run"
+eventually prints "RUNNING debug" squeue -a -h -t running -o '%T %P'
+show squeue -a -h -S i -o '%j %T %P'
+eventually prints $'PartitionConfig\nPartitionConfig' squeue -h -n long,gpu -o %r
+scontrol update PartitionName=club AllowGroups=lab,carol
+scontrol update PartitionName=long AllowAccounts=other,physics
+eventually prints gpu squeue -a -h -t pending -o %j && echo "the others have started"

@@ -111,8 +111,8 @@ impl State {
         Ok(asked.map_or_else(default, Cow::into_owned))
     }
 
-    /// Why a job may not use the partition under its account and QOS, which may have come about while it waited.
-    pub fn barred(&self, demand: &Demand, partition: &Partition) -> Option<(Reason, String)> {
+    /// Why a job may not use the partition under its groups, account and QOS, which may have come about while it waited.
+    pub fn barred(&self, demand: &Demand, partition: &Partition) -> Option<(Reason, Refusal)> {
         let (accounts, name) = (&self.accounts, &partition.name);
         let (account, qos) = (demand.account.as_ref(), demand.qos.as_ref());
         let is_named = |list: &[Text], value: &Text| list.iter().any(|it| it.eq_ignore_ascii_case(value));
@@ -127,21 +127,27 @@ impl State {
         if enforced.associations {
             let Some(own) = accounts.association_in(demand, name) else {
                 let why = format!("its user has no association with account {} in partition {name}", shown(account));
-                return Some((Reason::InvalidAccount, why));
+                return Some((Reason::InvalidAccount, Code::BadAccount.because(why)));
             };
             let is_allowed = |qos: &Shared<Qos>| demand.qos_granted_by.is_some() || accounts.allows_qos(own.id, qos.id);
             if enforced.qos && !accounts.qos_of(demand).is_some_and(is_allowed) {
                 let why = format!("its QOS {} is not among its user's in account {}", shown(qos), own.account);
-                return Some((Reason::InvalidQOS, why));
+                return Some((Reason::InvalidQOS, Code::BadQos.because(why)));
             }
         }
+        if demand.unwelcome_groups.as_ref().is_some_and(|groups| !partition.lets_in(groups)) {
+            let why =
+                format!("partition {name} is for the groups {}", partition.allow_groups.iter().flatten().join(", "));
+            return Some((Reason::PartitionConfig, Code::GroupNotAllowed.because(why)));
+        }
         if let Some(why) = bars(&partition.allow_accounts, &partition.deny_accounts, &has_account) {
-            return Some((
-                Reason::AccountNotAllowed,
-                format!("its account is {}, and partition {name} {why}", shown(account)),
-            ));
+            let why = format!("its account is {}, and partition {name} {why}", shown(account));
+            return Some((Reason::PartitionConfig, Code::BadAccount.because(why)));
         }
         let why = bars(&partition.allow_qos, &partition.deny_qos, &has_qos)?;
-        Some((Reason::QOSNotAllowed, format!("its QOS is {}, and partition {name} {why}", shown(qos))))
+        Some((
+            Reason::QOSNotAllowed,
+            Code::BadQos.because(format!("its QOS is {}, and partition {name} {why}", shown(qos))),
+        ))
     }
 }

@@ -1,6 +1,7 @@
 //! What keeps a pending job from starting, with the numbers, and who can change that.
 
 use drover_cluster::obstacle;
+use drover_model::Code;
 use drover_model::dependency::{Kind, Part, Status, Term};
 use drover_model::filter::JobRef;
 use drover_model::job::{Hold, Job};
@@ -99,14 +100,17 @@ fn standing(scene: &Scene<'_>, term: &Term) -> Phrase {
 fn barred(scene: &Scene<'_>, job: &Job, story: &mut Story) -> Option<Phrase> {
     let (demand, id) = (&job.spec.demand, handle(job));
     let bar = |partition: &Partition| match scene.state.layout().needs(&demand.shape, partition) {
-        Ok(needs) => scene.state.barred(demand, partition).or_else(|| obstacle(demand, &needs, partition)),
-        Err(refusal) => Some((Reason::PartitionConfig, refusal.detail)),
+        Ok(needs) => match scene.state.barred(demand, partition) {
+            Some((reason, refusal)) => Some(((reason, Some(refusal.code)), refusal.detail)),
+            None => obstacle(demand, &needs, partition).map(|(reason, why)| ((reason, None), why)),
+        },
+        Err(refusal) => Some(((Reason::PartitionConfig, None), refusal.detail)),
     };
     let partitions = demand.partitions.iter().filter_map(|name| scene.state.partition(name));
     let bars: Vec<_> = partitions
         .map(|partition| Some((partition, bar(&scene.state.partition_for(demand, partition))?)))
         .collect::<Option<_>>()?;
-    let Some((partition, (reason, _))) = bars.first() else {
+    let Some((partition, ((reason, code), _))) = bars.first() else {
         return Some("cannot start: its partition no longer exists".into());
     };
     let name = &partition.name;
@@ -114,7 +118,10 @@ fn barred(scene: &Scene<'_>, job: &Job, story: &mut Story) -> Option<Phrase> {
         Reason::PartitionTimeLimit => {
             format!("Shorten it with: scontrol update JobId={id} TimeLimit={}", partition.max_time)
         }
-        Reason::InvalidAccount | Reason::AccountNotAllowed => {
+        _ if *code == Some(Code::GroupNotAllowed) => {
+            format!("Give it another partition with: scontrol update JobId={id} Partition=NAME. If you have joined one of these groups since, submit it again")
+        }
+        _ if *code == Some(Code::BadAccount) => {
             format!("Give it another account or partition with: scontrol update JobId={id} Account=NAME")
         }
         Reason::InvalidQOS | Reason::QOSNotAllowed => {

@@ -64,13 +64,11 @@ impl Line {
                 _ if reserved => (Reason::Reservation, refusal),
                 _ => (Reason::PartitionConfig, refusal),
             })?;
-        if let Some((reason, why)) = state.barred(demand, partition).or_else(|| obstacle(demand, &fit.needs, partition))
-        {
+        state.barred(demand, partition).map_or(Ok(()), Err)?;
+        if let Some((reason, why)) = obstacle(demand, &fit.needs, partition) {
             let code = match reason {
                 Reason::PartitionTimeLimit => Code::BadTimeLimit,
                 Reason::PartitionNodeLimit => Code::BadNodeCount,
-                Reason::InvalidAccount | Reason::AccountNotAllowed => Code::BadAccount,
-                Reason::QOSNotAllowed => Code::BadQos,
                 _ => Code::PartitionClosed,
             };
             return Err((reason, code.because(why)));
