@@ -83,7 +83,7 @@ fn layout(settings: &Settings, choices: Choices<'_>) -> Result<Layout, Failure> 
 }
 
 fn listing(settings: &Settings, layout: &Layout, choices: Choices<'_>) -> Result<Listing, Failure> {
-    let query = settings.query.clone();
+    let query = QueueQuery { merges_tasks: !settings.query.each_task, ..settings.query.clone() };
     let (subject, standard) = match settings.preset {
         _ if settings.steps => (Subject::Steps(query), "P,i"),
         Some(Preset::Start) => (Subject::Jobs(query), "S,i"),

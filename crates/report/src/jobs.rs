@@ -7,6 +7,8 @@ mod merits;
 mod progress;
 mod resources;
 
+use std::collections::BTreeSet;
+
 pub(crate) use data::canceller;
 use drover_model::job::{Hold, Job, JobState};
 use drover_model::reason::Reason;
@@ -68,6 +70,15 @@ pub enum Tasks {
     All,
     One(u32),
     Several(Box<IndexSet>),
+    /// Its own, and those of other pending records of the array.
+    Merged(Box<Merged>),
+}
+
+#[derive(Clone)]
+pub struct Merged {
+    pub(crate) tasks: IndexSet,
+    /// Why the other records wait, where that is not why the row's own does.
+    pub(crate) other_reasons: BTreeSet<Reason>,
 }
 
 impl From<IndexSet> for Tasks {
@@ -114,6 +125,7 @@ impl<'a> JobRow<'a> {
             Tasks::All => self.job.array.as_ref().map(|part| &part.tasks),
             Tasks::One(_) => None,
             Tasks::Several(tasks) => Some(tasks),
+            Tasks::Merged(merged) => Some(&merged.tasks),
         }
     }
 
@@ -169,7 +181,7 @@ impl<'a> JobRow<'a> {
         if self.hold_in_store().is_some() { 0 } else { self.context.merits.priority(self.context.scene, self.job) }
     }
 
-    fn reason(&self) -> Reason {
+    pub(crate) fn reason(&self) -> Reason {
         match self.hold_in_store() {
             Some(Hold::Admin) => Reason::JobHeldAdmin,
             Some(_) => Reason::JobHeldUser,

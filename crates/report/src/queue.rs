@@ -1,6 +1,7 @@
 //! Listings of the queue: which jobs and steps they hold, and in which order where no sort key decides.
 
 mod census;
+mod merging;
 mod search;
 mod tally;
 
@@ -40,7 +41,7 @@ pub fn list_jobs(scene: &Scene<'_>, listing: &Listing, query: &QueueQuery, sink:
             ((newest_first, if newest_first { !id } else { id }, row.first_task()), row)
         }));
     };
-    for row in select(&context, listing, query, &filter) {
+    for row in merging::merged(select(&context, listing, query, &filter).fuse(), query.merges_tasks) {
         if query.each_partition && row.job.is_pending() {
             let wanted = |name: &&Text| query.filter.partitions.is_empty() || query.filter.partitions.contains(name);
             for partition in row.job.partitions().iter().filter(wanted) {

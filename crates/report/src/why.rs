@@ -53,6 +53,7 @@ impl<'a> Dossier<'a> {
             (Some(part), Tasks::All) => self.array.add(job, &part.tasks),
             (Some(_), Tasks::One(task)) => self.array.add(job, &task.into()),
             (Some(_), Tasks::Several(tasks)) => self.array.add(job, &tasks),
+            (Some(_), Tasks::Merged(merged)) => self.array.add(job, &merged.tasks),
         }
     }
 

@@ -134,6 +134,9 @@ pub struct QueueQuery {
     pub running_over: Option<Seconds>,
     #[n(6)]
     pub running_under: Option<Seconds>,
+    /// One row for an array's pending tasks of one name and partition, although they are several records.
+    #[cbor(n(8), default)]
+    pub merges_tasks: bool,
 }
 
 /// It has a row for each record, whatever the query's `each_task` and `each_partition`.

@@ -72,7 +72,9 @@ fn write_tasks(row: &JobRow<'_>, tasks: &IndexSet, text: &mut Vec<u8>) {
         text.truncate(start + limit.saturating_sub(4));
         text.extend(b"...");
     }
-    if let Some(throttle) = row.job.array.as_ref().and_then(|part| part.throttle) {
+    if let Some(throttle) =
+        row.job.array.as_ref().and_then(|part| part.throttle).filter(|_| !matches!(row.tasks, Tasks::Merged(_)))
+    {
         append(text, format_args!("%{throttle}"));
     }
 }

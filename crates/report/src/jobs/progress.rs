@@ -5,7 +5,7 @@ use drover_model::reason::Reason;
 use drover_model::step::{Exit, Usage};
 use drover_model::{Seconds, TimeLimit, Uid};
 
-use super::{JobRow, resources};
+use super::{JobRow, Tasks, resources};
 use crate::cell::{Cell, append};
 use crate::standing::priorities;
 use crate::steps;
@@ -48,6 +48,9 @@ fn write_reason(row: &JobRow<'_>, text: &mut Vec<u8>) {
     if reason == Reason::RaisedSignal {
         let name = SIGNALS.split(' ').nth(usize::from(signal).wrapping_sub(1)).unwrap_or("Signal");
         append(text, format_args!(":{signal}({name})"));
+    }
+    if let Tasks::Merged(merged) = &row.tasks {
+        merged.other_reasons.iter().for_each(|other| append(text, format_args!(",{}", other.name())));
     }
 }
 
