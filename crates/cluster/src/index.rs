@@ -184,16 +184,22 @@ impl Index {
             return;
         }
         self.revisions.queue += 1;
-        if let Some((class, place)) = old
-            && let Some(places) = self.queue.get_mut(&class)
-        {
-            places.remove(&place);
-            if places.is_empty() {
-                self.queue.remove(&class);
-            }
+        if let Some((class, place)) = old {
+            class.siblings().for_each(|sibling| self.leave(&sibling, place));
+            self.leave(&class, place);
         }
         if let Some((class, place)) = new {
+            class.siblings().for_each(|sibling| _ = self.queue.entry(sibling).or_default().insert(place));
             self.queue.entry(class).or_default().insert(place);
+        }
+    }
+
+    fn leave(&mut self, class: &Class, place: Place) {
+        if let Some(places) = self.queue.get_mut(class) {
+            places.remove(&place);
+            if places.is_empty() {
+                self.queue.remove(class);
+            }
         }
     }
 

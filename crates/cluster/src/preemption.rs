@@ -15,6 +15,8 @@ use crate::State;
 #[derive(Clone, Copy)]
 pub struct Preemptor<'a> {
     pub job: &'a Job,
+    /// With the QOS that it would start under.
+    pub demand: &'a Demand,
     pub partition: &'a Partition,
     pub priority: u32,
 }
@@ -59,7 +61,7 @@ impl State {
             Some(PreemptRule::Partition) => {
                 self.partitions.iter().any(|it| it.priority_tier < preemptor.partition.priority_tier)
             }
-            Some(PreemptRule::Qos) => (self.accounts.qos_of(&preemptor.job.spec.demand))
+            Some(PreemptRule::Qos) => (self.accounts.qos_of(preemptor.demand))
                 .is_some_and(|qos| !qos.preemption.victims.is_empty() || qos.preemption.within || settings.within),
         }
     }
@@ -74,8 +76,7 @@ impl State {
                 (own.priority_tier < to.partition.priority_tier, own.preempt_by_priority)
             }
             PreemptRule::Qos => {
-                let (own, other) =
-                    (self.accounts.qos_of(&job.spec.demand)?, self.accounts.qos_of(&to.job.spec.demand)?);
+                let (own, other) = (self.accounts.qos_of(&job.spec.demand)?, self.accounts.qos_of(to.demand)?);
                 match own.id == other.id {
                     true => (own.preemption.within || settings.within, true),
                     false => (other.preemption.victims.contains(&own.id), own.preemption.by_priority),

@@ -35,6 +35,22 @@ impl Class {
             leader: job.het.as_ref().map(|component| component.leader),
         }
     }
+
+    /// The classes that its jobs wait in besides: one for each other QOS that they may start under.
+    pub(crate) fn siblings(&self) -> impl Iterator<Item = Class> {
+        let choices = self.demand.qos_choices.iter().filter(|_| self.leader.is_none()).flat_map(|all| all.iter());
+        choices.filter(|&qos| Some(qos) != self.demand.qos.as_ref()).map(|qos| {
+            let mut sibling = self.clone();
+            sibling.demand.edit().qos = Some(qos.clone());
+            sibling
+        })
+    }
+
+    /// The place of its QOS among those that its jobs may start under.
+    pub fn choice(&self) -> usize {
+        let mut choices = self.demand.qos_choices.iter().flat_map(|all| all.iter());
+        choices.position(|qos| Some(qos) == self.demand.qos.as_ref()).unwrap_or(0)
+    }
 }
 
 impl Place {

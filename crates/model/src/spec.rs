@@ -69,6 +69,9 @@ pub struct Demand {
     /// The owner's groups, while the `AllowGroups` of one of its partitions has none of them. The controller fills it in.
     #[n(14)]
     pub unwelcome_groups: Option<Shared<Vec<Text>>>,
+    /// Where `qos` is one of several that the job may start under: all, the preferred first. The controller fills it in.
+    #[n(15)]
+    pub qos_choices: Option<Shared<Vec<Text>>>,
 }
 
 /// What happens around a job's run.

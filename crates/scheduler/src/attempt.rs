@@ -52,7 +52,8 @@ impl<'a> Attempt<'a> {
     pub fn new(state: &'a State, floor: &'a Floor, job: JobId, ticket: &'a Ticket, span: Span) -> Option<Attempt<'a>> {
         let preemptor = state.config().scheduling.preemption.rule.and_then(|_| state.job(job)).and_then(|job| {
             let priority = state.priority(job, Timestamp::from_seconds(span.start));
-            Some(Preemptor { job, partition: state.partition(ticket.fit.request.partition())?, priority })
+            let partition = state.partition(ticket.fit.request.partition())?;
+            Some(Preemptor { job, demand: &ticket.class.demand, partition, priority })
         });
         let bars = ticket.fit.pass.bars(span)?;
         Some(Attempt {

@@ -27,10 +27,12 @@ impl Line {
         owner: impl Fn() -> Option<&'a Owner>,
     ) -> Result<Vec<Arc<Ticket>>, (Reason, Refusal)> {
         let (mut tickets, mut hindrance) = (Vec::new(), None);
+        // A job that waits in a class for each of its QOS must have no turn twice.
+        let choices = class.demand.qos_choices.as_ref().map_or(1, |all| all.len());
         for name in &class.demand.partitions {
             let Some(place) = state.partitions().iter().position(|partition| partition.name == *name) else { continue };
             for entry in entries(state, &class.demand, &owner, name) {
-                match self.ticket(state, class, place, entry, tickets.len()) {
+                match self.ticket(state, class, place, entry, tickets.len() * choices + class.choice()) {
                     Ok(ticket) => tickets.push(Arc::new(ticket)),
                     Err(why) => hindrance = hindrance.or(Some(why)),
                 }
