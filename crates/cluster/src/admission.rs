@@ -138,7 +138,8 @@ impl State {
         let asked = Resources::requested(&needs, &demand.shape);
         let billing = |weights| self.config.scheduling.priority.billing.of(Some(weights), |name| asked.count(name));
         needs.weighted = partition.billing_weights.as_ref().map(billing);
-        let restraint = self.check_limits(demand, &needs, partition)?;
+        // Another QOS of its list may let it start.
+        let restraint = self.check_limits(demand, &needs, partition)?.filter(|_| demand.qos_choices.is_none());
         self.check_reservations(partition, demand, owner)?;
         let enforced = self.config.jobs.enforce_partition_limits != Enforce::No;
         match obstacle(demand, &needs, partition) {

@@ -214,7 +214,7 @@ impl Scheduler {
         }
         let Some(round) = &mut self.backfill.round else { return };
         if let Some((allocation, limit)) = gap
-            && let Some(started) = decision.start(job, allocation, limit)
+            && let Some(started) = decision.start_in(&ticket.class, job, allocation, limit)
         {
             decision.mark_backfilled(started);
             self.effort.backfilled += 1;

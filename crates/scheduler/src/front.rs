@@ -7,7 +7,7 @@ use std::sync::Arc;
 use drover_cluster::Decision;
 use drover_model::allocation::Allocation;
 use drover_model::reason::Reason;
-use drover_model::{JobId, Text, TimeLimit};
+use drover_model::{JobId, Text};
 use fixedbitset::FixedBitSet;
 
 use crate::Scheduler;
@@ -65,7 +65,7 @@ impl Scheduler {
                 } else if let Some(allocation) = self.find_room(decision, turn.place.job, &ticket, &spoken) {
                     if self.is_held_with(decision, &ticket, [(&allocation, ticket.time_limit)]) {
                         self.line.park(turn);
-                    } else if self.start_in_turn(decision, turn, allocation, ticket.time_limit) {
+                    } else if self.start_in_turn(decision, turn, allocation, &ticket) {
                         starts -= 1;
                         turns.insert(turn);
                         continue;
@@ -91,9 +91,9 @@ impl Scheduler {
 
     /// The floor looks only at the job's nodes. To follow all jobs, it would keep a copy of them that makes the next
     /// start copy its way through the map.
-    fn start_in_turn(&mut self, decision: &mut Decision, turn: Turn, allocation: Allocation, limit: TimeLimit) -> bool {
+    fn start_in_turn(&mut self, decision: &mut Decision, turn: Turn, allocation: Allocation, ticket: &Ticket) -> bool {
         let nodes: Vec<_> = allocation.shares.iter().map(|share| share.node).collect();
-        if decision.start(turn.place.job, allocation, limit).is_none() {
+        if decision.start_in(&ticket.class, turn.place.job, allocation, ticket.time_limit).is_none() {
             return false;
         }
         self.backfill.started(turn.place.job);

@@ -1,6 +1,7 @@
 //! Gives a job its account, association, QOS and wckey, and says whether it may have them.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 
 use drover_model::accounts::{Association, ClusterId, Qos};
 use drover_model::partition::Partition;
@@ -13,6 +14,8 @@ use crate::State;
 
 /// Marks a wckey that the job did not name itself.
 const DEFAULT_MARK: char = '*';
+/// Of a longer list of QOS, the lowest are left out. The scheduler holds a job once for each.
+const MOST_QOS: usize = 16;
 
 /// The name as the records have it.
 pub(crate) fn lower(name: &Text) -> Cow<'_, Text> {
@@ -37,7 +40,9 @@ impl State {
             format!("{user} has no association with account {asked:.100}, so the job is charged to {}", own.account)
                 .into()
         });
-        let qos = self.qos_to_charge(own, demand, grantor.is_some())?;
+        let asked = self.qos_to_charge(own, demand, grantor.is_some())?;
+        let choices = self.ranked_qos(&asked);
+        let qos = choices.first().cloned().unwrap_or(asked);
         let is_lacked =
             own.zip(self.accounts.qos_named(&qos)).is_some_and(|(own, qos)| !self.accounts.allows_qos(own.id, qos.id));
         let granted_by = grantor.filter(|_| is_lacked);
@@ -45,6 +50,9 @@ impl State {
         if charge != (demand.account.clone(), demand.association, demand.qos.clone(), demand.qos_granted_by) {
             let demand = spec.edit().demand.edit();
             (demand.account, demand.association, demand.qos, demand.qos_granted_by) = charge;
+        }
+        if choices.len() > 1 {
+            spec.edit().demand.edit().qos_choices = Some(choices.into());
         }
         if self.config.accounting.track_wckeys {
             spec.edit().labels.edit().wckey = Some(self.wckey_to_charge(&user, spec.labels.wckey.as_ref())?);
@@ -71,7 +79,7 @@ impl State {
         invalid(format!("{user} cannot use account {asked:.100} in partition {partitions}, only {}", own.join(", ")))
     }
 
-    /// Of a list, the one of the highest priority.
+    /// One name, or a list of them.
     fn qos_to_charge(&self, own: Option<&Association>, demand: &Demand, any: bool) -> Result<Text, Refusal> {
         let accounts = &self.accounts;
         let only = |own: &Association| accounts.allowed_qos(own.id).exactly_one().ok();
@@ -92,11 +100,16 @@ impl State {
                 Code::BadQos.because(format!("{name:.100} is not among the user's in account {account}: {allowed}"))
             );
         }
-        if !asked.contains(',') {
-            return Ok(asked);
+        Ok(asked)
+    }
+
+    /// The known ones of a list, the highest priority first. Empty for a single name.
+    fn ranked_qos(&self, list: &str) -> Vec<Text> {
+        if !list.contains(',') {
+            return Vec::new();
         }
-        let best = asked.split(',').rev().filter_map(|name| accounts.qos_named(name)).max_by_key(|qos| qos.priority);
-        Ok(best.map_or(asked.clone(), |qos| qos.name.clone()))
+        let known = list.split(',').filter_map(|name| self.accounts.qos_named(name)).unique_by(|qos| qos.id);
+        known.sorted_by_key(|qos| Reverse(qos.priority)).take(MOST_QOS).map(|qos| qos.name.clone()).collect()
     }
 
     fn wckey_to_charge(&self, user: &Text, asked: Option<&Text>) -> Result<Text, Refusal> {

@@ -11,7 +11,7 @@ use drover_model::{JobId, NodeIndex, Seconds, Shared, StepId, TimeLimit, Timesta
 
 use super::Decision;
 use super::extern_step::extern_step;
-use crate::{Change, Effect, Event, due};
+use crate::{Change, Class, Effect, Event, due};
 
 /// A run that ends sooner than this counts towards backing off.
 const SHORT_RUN: Seconds = Seconds(10);
@@ -20,6 +20,22 @@ const FREE_REQUEUES: u32 = 3;
 const LONGEST_BACK_OFF: u64 = 120;
 
 impl Decision<'_> {
+    /// As [`Decision::start`], under the QOS of one of the classes that the job waits in.
+    pub fn start_in(&mut self, class: &Class, id: JobId, allocation: Allocation, limit: TimeLimit) -> Option<JobId> {
+        let waiting = self.job(id).filter(|job| job.is_pending() && job.eligible_at.is_some())?;
+        if waiting.spec.demand.qos == class.demand.qos {
+            return self.start(id, allocation, limit);
+        }
+        let (mut spec, needs, time_limit) = (waiting.spec.clone(), waiting.needs.clone(), waiting.time_limit);
+        spec.edit().demand.edit().qos = class.demand.qos.clone();
+        let id = match waiting.array.as_ref().and_then(|part| part.tasks.first()) {
+            Some(task) => self.part(id, task.into()),
+            None => id,
+        };
+        self.change(id, Change::Respecified { spec, needs, time_limit });
+        self.start(id, allocation, limit)
+    }
+
     /// Starts a job of the queue, or the first task of a record of several, and returns the id that runs. The scheduler
     /// answers for the allocation being free.
     pub fn start(&mut self, id: JobId, mut allocation: Allocation, time_limit: TimeLimit) -> Option<JobId> {

@@ -111,6 +111,9 @@ impl State {
         if spec.demand.qos_asked != spec.demand.qos {
             spec.edit().demand.edit().qos_asked = submission.spec.demand.qos.clone();
         }
+        if spec.demand.qos_choices.is_some() {
+            spec.edit().demand.edit().qos_choices = None;
+        }
         if spec.demand.shape.waiver.is_some() {
             spec.edit().demand.edit().shape.waiver = None;
         }

@@ -291,7 +291,8 @@ fn edit_spec(spec: &mut JobSpec, change: JobChange) -> (&'static str, bool) {
         JobChange::Partitions(names) => before_start(set("Partition", &mut spec.demand.edit().partitions, names)),
         JobChange::Account(name) => before_start(set("Account", &mut spec.demand.edit().account, name)),
         JobChange::Qos(name) => {
-            spec.demand.edit().qos_asked = name.clone();
+            let demand = spec.demand.edit();
+            (demand.qos_asked, demand.qos_choices) = (name.clone(), None);
             before_start(set("QOS", &mut spec.demand.edit().qos, name))
         }
         JobChange::Reservations(names) => before_start(set("Reservation", &mut spec.demand.edit().reservations, names)),

@@ -89,6 +89,12 @@ fn stride(tasks: &IndexSet) -> Option<(u32, u32, u32)> {
     (is_even && last - first > 10).then_some((first, last, step))
 }
 
+/// Until it starts, a job with a list shows that.
+pub fn qos(row: &JobRow<'_>, cell: Cell<'_>) {
+    let demand = &row.job.spec.demand;
+    cell.put(if demand.qos_choices.is_some() && row.job.is_pending() { &demand.qos_asked } else { &demand.qos });
+}
+
 pub fn partitions(row: &JobRow<'_>, cell: Cell<'_>) {
     match (row.partition, row.job.partitions()) {
         (Some(only), _) | (None, [only]) => cell.put(only),

@@ -279,3 +279,18 @@ proptest! {
         prop_assert_eq!(world.state.holding().count(), 0, "{}", waiting);
     }
 }
+
+#[test]
+fn the_tasks_of_an_array_spread_over_a_list_of_qos() {
+    let mut world = site("", "add qos high priority=9 maxjobs=1; add qos low maxjobs=2");
+    world.submit(["uid=1 q=low,high array=1-5"]);
+    let running = |world: &World| {
+        let jobs = world.state.jobs().values().filter(|job| job.is_running());
+        Vec::from_iter(jobs.map(|job| format!("{}:{}", job.task().unwrap(), job.spec.demand.qos.as_ref().unwrap())))
+    };
+    assert_eq!(running(&world), ["1:high", "2:low", "3:low"]);
+    world.end(3);
+    world.end(2);
+    assert_eq!(running(&world), ["5:high", "3:low", "4:low"]);
+    assert!(world.state.queue().is_empty());
+}
