@@ -1,6 +1,7 @@
 //! How `salloc` and `srun` get a job of their own, and give it back.
 
-use std::os::fd::AsFd;
+use std::io::ErrorKind;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
 use drover_commands::clusters;
@@ -61,9 +62,9 @@ fn with_status_of(variable: &str, failure: Failure) -> Failure {
 }
 
 /// Waits until the answer is there to be taken.
-pub fn attend(asking: &Asking, signals: &Signals, deadline: Option<Instant>) -> Result<(), GaveUp> {
+pub fn attend(answer: Option<BorrowedFd>, signals: &Signals, deadline: Option<Instant>) -> Result<(), GaveUp> {
     loop {
-        match signals.wait(Some(asking.as_fd()), deadline).map_err(|error| GaveUp::Broken(error.into()))? {
+        match signals.wait(answer, deadline).map_err(|error| GaveUp::Broken(error.into()))? {
             Woken::Ready => return Ok(()),
             Woken::Signal(signal) if HARMLESS.contains(&signal) => {}
             Woken::Signal(signal) => return Err(GaveUp::Signalled(signal)),
@@ -72,15 +73,25 @@ pub fn attend(asking: &Asking, signals: &Signals, deadline: Option<Instant>) -> 
     }
 }
 
-/// For a call that is answered at once. Nothing is known yet that could be given back, so a signal just ends the command.
+/// For a call that is answered at once, and so is not worth a thread.
 pub fn call(mut client: Client, call: Call, signals: &Signals) -> Result<Reply, GaveUp> {
-    signals.let_through(|| client.call(&Request::Step(call.into()))).map_err(GaveUp::Refused)
+    let mut interruption = None;
+    let reply = client.call_attending(&Request::Step(call.into()), &mut |socket, time| {
+        attend(socket, signals, Some(Instant::now() + time)).map_err(|cause| match cause {
+            GaveUp::TimedOut => ErrorKind::WouldBlock.into(),
+            cause => {
+                interruption = Some(cause);
+                ErrorKind::Interrupted.into()
+            }
+        })
+    });
+    reply.map_err(|refusal| interruption.unwrap_or(GaveUp::Refused(refusal)))
 }
 
 /// For a call that waits for resources.
 pub fn wait(call: Call, signals: &Signals, deadline: Option<Instant>) -> Result<Reply, GaveUp> {
     let asking = Asking::start(call).map_err(|error| GaveUp::Broken(error.into()))?;
-    attend(&asking, signals, deadline)?;
+    attend(Some(asking.as_fd()), signals, deadline)?;
     asking.answer().map_err(GaveUp::Refused)
 }
 

@@ -35,15 +35,6 @@ impl Signals {
         Ok(Signals { queue: SignalFd::with_flags(&caught, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?, inherited })
     }
 
-    /// While `work` runs, signals do what they would without this. No other thread may run.
-    pub fn let_through<T>(&self, work: impl FnOnce() -> T) -> T {
-        let caught = self.inherited.thread_swap_mask(SigmaskHow::SIG_SETMASK);
-        let outcome = work();
-        // It fails only for a wrong way of changing the mask.
-        _ = caught.and_then(|caught| caught.thread_set_mask());
-        outcome
-    }
-
     /// A signal that has arrived.
     pub fn take(&self) -> Option<Signal> {
         Signal::try_from(self.queue.read_signal().ok()??.ssi_signo.cast_signed()).ok()

@@ -12,6 +12,7 @@ pub(crate) mod ranks;
 pub(crate) mod streams;
 
 use std::ffi::OsString;
+use std::os::fd::AsFd;
 use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
@@ -147,10 +148,10 @@ fn start_step(
     };
     let asking = Asking::start(Call::Start { parts, wait: true }).map_err(|error| GaveUp::Broken(error.into()))?;
     let silent_until = Instant::now() + SILENT_WAIT;
-    match allocation::attend(&asking, signals, deadline.into_iter().chain([silent_until]).min()) {
+    match allocation::attend(Some(asking.as_fd()), signals, deadline.into_iter().chain([silent_until]).min()) {
         Err(GaveUp::TimedOut) if deadline.is_none_or(|deadline| deadline > silent_until) => {
             settings.inform(format_args!("Job {job} step creation temporarily disabled, retrying ({busy})"));
-            allocation::attend(&asking, signals, deadline)?;
+            allocation::attend(Some(asking.as_fd()), signals, deadline)?;
             let grant = granted(asking.answer().map_err(GaveUp::Refused)?)?;
             grant
                 .steps

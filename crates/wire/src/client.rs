@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufReader, ErrorKind};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -26,6 +27,10 @@ const QUICK_REPLY_DEADLINE: Duration = Duration::from_millis(1500);
 
 /// Where each [`Reply::Notice`] goes.
 pub static SHOW_NOTICE: OnceLock<fn(&str)> = OnceLock::new();
+
+/// Passes the time until the socket, if any, can be read. It fails with `WouldBlock` when the time is up, and with
+/// `Interrupted` to give the call up.
+pub type Vigil<'a> = &'a mut dyn FnMut(Option<BorrowedFd>, Duration) -> io::Result<()>;
 
 pub struct Client {
     conf: PathBuf,
@@ -86,7 +91,12 @@ impl Client {
 
     /// Sends the request and returns the first reply. `Reply::Refused` becomes the error.
     pub fn call(&mut self, request: &Request) -> Result<Reply, Refusal> {
-        self.call_noting(request, &mut |notice| SHOW_NOTICE.get().iter().for_each(|show| show(notice)))
+        self.converse(request, &mut show_notice, &mut block)
+    }
+
+    /// As [`Client::call`], for a request that is answered at once and a caller that has more to attend to.
+    pub fn call_attending(&mut self, request: &Request, vigil: Vigil) -> Result<Reply, Refusal> {
+        self.converse(request, &mut show_notice, vigil)
     }
 
     /// As [`Client::call`] on a client from [`Client::connect_once`]. Later calls may use the same connection.
@@ -99,15 +109,7 @@ impl Client {
 
     /// As [`Client::call`], with each [`Reply::Notice`] given to `note`.
     pub fn call_noting(&mut self, request: &Request, note: &mut dyn FnMut(&str)) -> Result<Reply, Refusal> {
-        let borne = self.credentials.is_some().then(|| request.clone().borne(self.credentials.clone()));
-        let mut message = Vec::with_capacity(8192);
-        if request.takes_nonce() {
-            frame::push(&mut message, &Request::Nonce(RandomState::new().hash_one(())));
-        }
-        let start = message.len() + frame::HEADER_BYTES;
-        frame::push(&mut message, borne.as_ref().unwrap_or(request));
-        frame::within_limit(message.len() - start).map_err(|error| Code::TooLarge.because(error))?;
-        self.persist(request.waits(), |client| client.exchange(request, &message, note))
+        self.converse(request, note, &mut block)
     }
 
     /// The next reply to the same request.
@@ -124,18 +126,31 @@ impl Client {
 
     fn open(conf: PathBuf, patient: bool) -> Result<Client, Refusal> {
         let mut client = Client { patient, ..Client::unconnected(conf) };
-        client.stream = Some(client.persist(false, |client| find(&client.conf, 0))?);
+        client.stream = Some(client.persist(false, &mut block, |client, _| find(&client.conf, 0))?);
         Ok(client)
+    }
+
+    fn converse(&mut self, request: &Request, note: &mut dyn FnMut(&str), vigil: Vigil) -> Result<Reply, Refusal> {
+        let borne = self.credentials.is_some().then(|| request.clone().borne(self.credentials.clone()));
+        let mut message = Vec::with_capacity(8192);
+        if request.takes_nonce() {
+            frame::push(&mut message, &Request::Nonce(RandomState::new().hash_one(())));
+        }
+        let start = message.len() + frame::HEADER_BYTES;
+        frame::push(&mut message, borne.as_ref().unwrap_or(request));
+        frame::within_limit(message.len() - start).map_err(|error| Code::TooLarge.because(error))?;
+        self.persist(request.waits(), vigil, |client, vigil| client.exchange(request, &message, note, vigil))
     }
 
     fn persist<T>(
         &mut self,
         for_ever: bool,
-        mut attempt: impl FnMut(&mut Client) -> Result<T, Miss>,
+        vigil: Vigil,
+        mut attempt: impl FnMut(&mut Client, Vigil) -> Result<T, Miss>,
     ) -> Result<T, Refusal> {
         let (mut first_miss, mut patience) = (None, PATIENCE);
         loop {
-            let cause = match attempt(self) {
+            let cause = match attempt(self, vigil) {
                 Ok(value) => return Ok(value),
                 Err(Miss::Final(refusal)) => return Err(refusal),
                 Err(Miss::Passing(cause)) => cause,
@@ -146,14 +161,21 @@ impl Client {
             };
             self.stream = None;
             let waited = first_miss.get_or_insert_with(Instant::now).elapsed();
-            if !self.patient || (waited >= patience && !for_ever) {
+            let pause = (waited / 8).clamp(Duration::from_millis(5), Duration::from_millis(500));
+            let is_spent = !self.patient || (waited >= patience && !for_ever);
+            if is_spent || vigil(None, pause).is_err_and(|error| error.kind() == ErrorKind::Interrupted) {
                 return Err(Code::Unreachable.because(cause));
             }
-            thread::sleep((waited / 8).clamp(Duration::from_millis(5), Duration::from_millis(500)));
         }
     }
 
-    fn exchange(&mut self, request: &Request, message: &[u8], note: &mut dyn FnMut(&str)) -> Result<Reply, Miss> {
+    fn exchange(
+        &mut self,
+        request: &Request,
+        message: &[u8],
+        note: &mut dyn FnMut(&str),
+        vigil: Vigil,
+    ) -> Result<Reply, Miss> {
         self.deadline.take_if(|_| self.stream.is_none());
         let mut stream = self.stream.take().map_or_else(|| find(&self.conf, self.detours), Ok)?;
         let deadline = if self.patient { REPLY_DEADLINE } else { QUICK_REPLY_DEADLINE };
@@ -162,9 +184,10 @@ impl Client {
         let sent = (if is_set { Ok(()) } else { stream.get_ref().set_read_timeout(wanted) })
             .and_then(|()| send_all(stream.get_ref(), message));
         // A daemon that turns a connection away says why before it hangs up, so a failed send may have its reply.
-        let reply = past_notices(&mut stream, note).map_err(|error| match error.kind() {
+        let ready = vigil(Some(stream.get_ref().as_fd()), deadline);
+        let reply = ready.and_then(|()| past_notices(&mut stream, note)).map_err(|error| match error.kind() {
             ErrorKind::WouldBlock => unknown_fate(format!("no answer within {} s", deadline.as_secs_f32())),
-            ErrorKind::InvalidData => unknown_fate(error.to_string()),
+            ErrorKind::InvalidData | ErrorKind::Interrupted => unknown_fate(error.to_string()),
             _ if sent.is_err() || request.is_repeatable() => Miss::Passing(format!("the daemon hung up ({error})")),
             _ => unknown_fate("the daemon hung up".to_owned()),
         })?;
@@ -181,6 +204,18 @@ pub fn sort(reply: Reply) -> Result<Reply, Miss> {
         Reply::Refused(refusal) => Err(Miss::Final(refusal)),
         reply => Ok(reply),
     }
+}
+
+fn show_notice(notice: &str) {
+    SHOW_NOTICE.get().iter().for_each(|show| show(notice));
+}
+
+/// The [`Vigil`] that leaves a socket to the read that follows.
+fn block(socket: Option<BorrowedFd>, time: Duration) -> io::Result<()> {
+    if socket.is_none() {
+        thread::sleep(time);
+    }
+    Ok(())
 }
 
 fn past_notices(stream: &mut BufReader<UnixStream>, note: &mut dyn FnMut(&str)) -> io::Result<Reply> {
