@@ -5,7 +5,7 @@ import socket
 import statistics
 import threading
 
-from timing import Figures, elapsed_ms, median_ms, ms_per_job, ms_per_post
+from timing import SHRINK, Figures, call, elapsed_ms, first_instruction_ms, median_ms, ms_per_job, ms_per_post, sh
 
 RECORD = bytes(512)
 
@@ -21,6 +21,14 @@ def flush_each_request(server: socket.socket, log: int) -> None:
             client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
 
 
+def submit_and_run(log: int, *words: str) -> int:
+    """A process in place of the command, a flush in place of the controller, and the program. Returns its pid."""
+    call("/bin/true")
+    os.pwrite(log, RECORD, 0)
+    os.fdatasync(log)
+    return os.posix_spawn(words[0], words, {})
+
+
 def floor() -> Figures:
     yield "floor: start a process, ms", median_ms(300, "/bin/true")
     yield "floor: run job.sh under xargs, ms/job", ms_per_job(5000, "seq 5000 | xargs -P8 -n1 ./job.sh")
@@ -31,6 +39,14 @@ def floor() -> Figures:
     log = os.open("log", os.O_WRONLY | os.O_CREAT)
     syncs = [elapsed_ms(lambda: os.write(log, RECORD), lambda: os.fdatasync(log)) for _ in range(200)]
     yield "floor: append and fdatasync, ms", statistics.median(syncs)
+    steps = [elapsed_ms(lambda: os.waitpid(submit_and_run(log, "/bin/true"), 0)) for _ in range(50)]
+    yield "floor: a process, a flush and a task, ms", statistics.median(steps)
+    first = first_instruction_ms(lambda command: submit_and_run(log, "/bin/sh", "-c", command))
+    yield "floor: the same to a shell's first instruction, ms", first
+    megabytes = 1024 // SHRINK
+    sh(f"head -c {megabytes}M /dev/urandom >large")
+    yield f"floor: copy and flush {megabytes:,} MB, ms", elapsed_ms(lambda: sh("cp large copy; sync -d copy"))
+    sh("rm large copy")
     with socket.create_server(("127.0.0.1", 0)) as server:
         threading.Thread(target=flush_each_request, args=(server, log), daemon=True).start()
         url = f"http://127.0.0.1:{server.getsockname()[1]}"

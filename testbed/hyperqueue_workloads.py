@@ -6,20 +6,16 @@ workers are threads of this process. It keeps no journal, and no users apart.
 
 import json
 import os
-import random
 import socket
-import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from hyperqueue import Job
 from hyperqueue.cluster import LocalCluster, WorkerConfig
 
-from timing import Figures, call, elapsed_ms, tally_script, wait_for
+from timing import Figures, call, elapsed_ms, first_instruction_ms, tally_script, wait_for
 
 
 def job_of(tasks: int, *words: str, chained: bool = False) -> Any:
@@ -41,12 +37,8 @@ def throughput(client: Any) -> Figures:
 
 
 def latency(client: Any) -> Figures:
-    os.mkfifo("started")
-    job, starts = job_of(1, "sh", "-c", "echo >started"), []
-    for _ in range(20):
-        time.sleep(random.uniform(0.1, 0.4))
-        starts.append(elapsed_ms(lambda: client.submit(job), Path("started").read_text))
-    yield "sbatch to first instruction, ms", statistics.median(starts)
+    first = first_instruction_ms(lambda command: client.submit(job_of(1, "sh", "-c", command)))
+    yield "sbatch to first instruction, ms", first
     chain = job_of(40, "./job.sh", chained=True)
     yield "afterok chain, ms/link", ms_per_task(40, lambda: client.submit(chain))
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import statistics
 import subprocess
 import time
@@ -58,6 +59,16 @@ def ms_per_job(jobs: int, submit: str) -> float:
     wait_for(lambda: sh("squeue -h") == "", 0.2)
     assert tally.stat().st_size == jobs, "a job ran twice"
     return cost / jobs
+
+
+def first_instruction_ms(submit: Callable[[str], object]) -> float:
+    """Median time from submitting a line of shell on an idle machine until that line runs."""
+    os.mkfifo("started")
+    starts = []
+    for _ in range(20):
+        time.sleep(random.uniform(0.1, 0.4))
+        starts.append(elapsed_ms(lambda: submit("echo >started"), Path("started").read_text))
+    return statistics.median(starts)
 
 
 def ms_per_post(curl: str, api: str, jobs: int, clients: int) -> float:
