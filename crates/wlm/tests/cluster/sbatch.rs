@@ -96,3 +96,8 @@ fn a_job_that_requeues_itself_is_told_that_it_worked() {
     cluster.run(&format!("sbatch --wrap 'trap : TERM; {orders} | scontrol; echo $? >status'"));
     cluster.await_output("cat status", "0");
 }
+
+#[test]
+fn a_closed_stream_is_not_taken_for_the_controllers_socket() {
+    assert_eq!(Cluster::start().run("sbatch -W -o out --wrap 'echo ran' >&-; cat out"), "ran");
+}

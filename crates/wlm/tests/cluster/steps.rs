@@ -120,3 +120,18 @@ fn a_display_leads_to_that_of_srun() {
     assert_eq!(cluster.run(&script), "PING\n c0ffee");
     answering.join().unwrap();
 }
+
+#[test]
+fn a_signal_ends_an_srun_whose_controller_hangs_and_leaves_no_step() {
+    let script = r#"
+        controller=$(cat "${SLURM_CONF%/*}/slurmctld.pid")
+        kill -STOP $controller
+        srun true &
+        until ls -l /proc/$!/fd | grep -q socket; do sleep 0.05; done
+        kill $!; wait $!; echo $?
+        kill -CONT $controller
+        srun echo next"#;
+    let cluster = Cluster::start();
+    std::fs::write(cluster.home.path().join("script"), script).unwrap();
+    assert_eq!(cluster.run("salloc sh script"), "143\nnext");
+}
