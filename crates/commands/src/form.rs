@@ -93,10 +93,9 @@ impl Form {
                     continue;
                 }
                 for (slot, &value) in stretch.slots.iter().zip(values) {
-                    for item in speller.spell(value, &slot.unset).split(|&byte| slot.is_list && byte == b';') {
-                        output.write_all(slot.before.as_bytes())?;
-                        output.write_all(item)?;
-                    }
+                    let text = speller.spell(value, &slot.unset);
+                    let mut put = |item| output.write_all(slot.before.as_bytes()).and_then(|()| output.write_all(item));
+                    if slot.is_list { text.split(|&byte| byte == b';').try_for_each(put) } else { put(text) }?;
                 }
                 output.write_all(stretch.end.as_bytes())?;
             }

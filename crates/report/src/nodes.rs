@@ -15,6 +15,7 @@ use drover_model::partition::Partition;
 use drover_model::reservation::Flag;
 use drover_model::{Code, NodeIndex, Refusal, Text, Uid, hostlist};
 use drover_wire::listing::{Grouping, Listing, NodeQuery, Units};
+use fixedbitset::FixedBitSet;
 use group::{Group, Host, Value};
 use grouping::Members;
 pub use partitions::CONFIG_ORDER;
@@ -38,10 +39,9 @@ pub fn list_nodes(scene: &Scene<'_>, query: &NodeQuery, listing: &Listing, sink:
     let site = Site::new(scene, listing);
     let hosts = site.hosts(scene, query)?;
     // A node is hidden if it has partitions and they all are.
-    let is_shown = |host: &&Host<'_>| {
-        site.partitions.iter().any(|partition| site.holds(partition, host))
-            || !site.state.partitions().iter().any(|partition| site.holds(partition, host))
-    };
+    let all = with_members(site.state, site.state.partitions().iter().map(|partition| &**partition));
+    let is_shown =
+        |host: &&Host<'_>| holders(&site.partitions, host).next().is_some() || holders(&all, host).next().is_none();
     let shown: Vec<_> = hosts.iter().filter(is_shown).collect();
     let partition = &Partition::named(Text::default());
     send(shown.chunks(1).map(|hosts| Group { site: &site, partition, hosts }).collect(), listing, sink)
@@ -99,12 +99,23 @@ fn send(groups: Vec<Group<'_>>, listing: &Listing, sink: Sink<'_>) -> Result<(),
     answer::send(&groups, &fields().copied().collect::<Vec<_>>(), listing, sink)
 }
 
+/// A partition with its nodes.
+type Holder<'a> = (&'a Partition, &'a FixedBitSet);
+
+fn with_members<'a>(state: &'a State, partitions: impl Iterator<Item = &'a Partition>) -> Vec<Holder<'a>> {
+    partitions.filter_map(|partition| Some((partition, state.layout().members(&partition.name)?))).collect()
+}
+
+fn holders<'a>(among: &'a [Holder<'a>], host: &'a Host<'_>) -> impl Iterator<Item = &'a Partition> {
+    among.iter().filter(|(_, members)| members.contains(host.node.index.place())).map(|(partition, _)| *partition)
+}
+
 /// The cluster as one listing sees it.
 pub struct Site<'a> {
     state: &'a State,
     config: &'a Config,
     /// Those that are not hidden from the caller.
-    partitions: Vec<&'a Partition>,
+    partitions: Vec<Holder<'a>>,
     sees_partitions: bool,
     caller: Uid,
     units: Units,
@@ -113,7 +124,7 @@ pub struct Site<'a> {
 impl<'a> Site<'a> {
     fn new(scene: &Scene<'a>, listing: &Listing) -> Site<'a> {
         let all = scene.state.partitions().iter().map(|partition| &**partition);
-        let partitions = all.filter(|partition| listing.hidden || scene.shows(partition)).collect();
+        let partitions = with_members(scene.state, all.filter(|partition| listing.hidden || scene.shows(partition)));
         let (state, sees_partitions) = (scene.state, scene.sees_partitions());
         Site {
             state,
@@ -137,16 +148,11 @@ impl<'a> Site<'a> {
         keeper?.spec.demand.mcs_label.as_ref()
     }
 
-    fn holds(&self, partition: &Partition, host: &Host<'_>) -> bool {
-        self.state.layout().members(&partition.name).is_some_and(|members| members.contains(host.node.index.place()))
-    }
-
     /// The partitions of these names, or all, each with those of the hosts that it holds.
     fn members(&self, names: &[Text], hosts: &'a [Host<'a>]) -> impl Iterator<Item = Members<'a>> {
-        let named = self.partitions.iter().filter(|partition| names.is_empty() || names.contains(&partition.name));
-        named.filter_map(move |&partition| {
-            let members = self.state.layout().members(&partition.name)?;
-            Some((partition, hosts.iter().filter(|host| members.contains(host.node.index.place())).collect()))
+        let named = self.partitions.iter().filter(|(partition, _)| names.is_empty() || names.contains(&partition.name));
+        named.map(move |&(partition, members)| {
+            (partition, hosts.iter().filter(|host| members.contains(host.node.index.place())).collect())
         })
     }
 

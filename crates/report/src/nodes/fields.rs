@@ -181,6 +181,5 @@ fn by_use(group: &Group<'_>, all: fn(&Host<'_>) -> u64, allocated: fn(&Host<'_>)
 
 fn partitions<'a>(group: &Group<'a>) -> impl Iterator<Item = &'a Text> {
     let (site, host) = (group.site, group.first().filter(|_| group.site.sees_partitions));
-    let holding = site.partitions.iter().filter(move |partition| host.is_some_and(|host| site.holds(partition, host)));
-    holding.map(|partition| &partition.name)
+    host.into_iter().flat_map(|host| super::holders(&site.partitions, host)).map(|partition| &partition.name)
 }

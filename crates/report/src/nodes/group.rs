@@ -92,12 +92,15 @@ impl<'a> Group<'a> {
 
     pub fn put_least(&self, cell: Cell<'_>, amount: fn(&Host<'_>) -> u64) {
         let least = self.least(amount);
-        cell.amount(least.amount, |cell| cell.show(least));
+        cell.amount(least.amount, |cell| if least.some_have_more { cell.show(least) } else { cell.put(least.amount) });
     }
 
     pub fn put_names(&self, cell: Cell<'_>, name: fn(&Node) -> &Text) {
         let names = self.hosts.iter().map(|host| &**name(host.node));
-        cell.ranked(self.first().map_or(0, |host| host.rank), |cell| cell.put(hostlist::fold(names)));
+        cell.ranked(self.first().map_or(0, |host| host.rank), |cell| match self.hosts {
+            [only] => cell.put(name(only.node)),
+            _ => cell.put(hostlist::fold(names)),
+        });
     }
 
     /// Such as `2K`, unless `--noconvert` is given.

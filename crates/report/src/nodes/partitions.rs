@@ -20,7 +20,7 @@ pub const CONFIG_ORDER: &str = "ConfigOrder";
 pub static FIELDS: LazyTable<Field<Value>> = lazy_table![
     field(NAMING[0], |g, c| c.show(format_args!("{}{}", g.partition.name, if g.partition.default { "*" } else { "" }))).column("PARTITION").letter('P'),
     field(NAMING[1], |g, c| c.put(&g.partition.name)).column("PARTITION").letter('R'),
-    field(CONFIG_ORDER, |g, c| c.put(g.site.partitions.iter().position(|other| other.name == g.partition.name))),
+    field(CONFIG_ORDER, |g, c| c.put(g.site.partitions.iter().position(|(other, _)| other.name == g.partition.name))),
     field("Available", availability).column("AVAIL").letter('a'),
     field("Time", |g, c| put_limit(c, Some(g.partition.max_time))).column("TIMELIMIT").letter('l'),
     field("DefaultTime", |g, c| put_limit(c, g.partition.default_time)).column("DEFAULTTIME").letter('L').unset("n/a"),
