@@ -66,8 +66,22 @@ impl State {
         }
     }
 
-    /// The terms on which a job gives way to this one, if it does.
+    /// The terms on which a job gives way to this one, if it does. A heterogeneous job does only if all its running
+    /// components do, on the mildest of their terms.
     pub fn gives_way(&self, job: &Job, to: &Preemptor) -> Option<Terms> {
+        let own = self.gives_way_alone(job, to)?;
+        if job.het.is_none() {
+            return Some(own);
+        }
+        let mildness = |mode: &PreemptMode| (*mode == PreemptMode::Suspend, *mode == PreemptMode::Requeue);
+        self.components(job.id).filter(|it| it.is_running()).try_fold(own, |all, component| {
+            let Terms { mode, grace, from, rank } = self.gives_way_alone(component, to)?;
+            let mode = std::cmp::max_by_key(all.mode, mode, mildness);
+            Some(Terms { mode, grace: all.grace.max(grace), from: all.from.max(from), rank: all.rank.max(rank) })
+        })
+    }
+
+    fn gives_way_alone(&self, job: &Job, to: &Preemptor) -> Option<Terms> {
         let (terms, run) = (self.terms_of(job)?, job.run.as_ref()?);
         let settings = &self.config.scheduling.preemption;
         let (outranked, by_priority) = match settings.rule? {

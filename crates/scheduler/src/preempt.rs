@@ -129,9 +129,12 @@ impl Scheduler {
     }
 }
 
-/// The lowest rank goes first, then the job on the fewest nodes, then the one that loses the least work.
+/// The lowest rank goes first, then the job on the fewest nodes, then the one that loses the least work. The
+/// components of a heterogeneous job have the price of the whole.
 fn price(state: &State, (job, terms): &Occupant, now: Timestamp) -> impl Ord + use<> {
-    let (nodes, cpus) = job.allocation().map_or((0, 0), |given| (given.shares.len(), u64::from(given.cpu_count())));
+    let held = state.components(job.id).filter_map(|component| component.allocation());
+    let (nodes, cpus) =
+        held.fold((0, 0), |(nodes, cpus), given| (nodes + given.shares.len(), cpus + u64::from(given.cpu_count())));
     let started =
         job.run.as_ref().map(|run| run.started_at).filter(|_| state.config().scheduling.preemption.youngest_first);
     let lost = if terms.is_some_and(|terms| terms.mode == PreemptMode::Suspend) { 0 } else { job.elapsed(now).0 / 60 };

@@ -12,28 +12,39 @@ use super::signals::{SIGCONT, SIGTERM};
 use crate::{Change, Effect, Terms};
 
 impl Decision<'_> {
-    /// The scheduler answers for `terms` being the victim's.
+    /// The scheduler answers for `terms` being the victim's. A heterogeneous job is cancelled or requeued whole.
     pub fn preempt(&mut self, victim: JobId, terms: Terms, preemptor: JobId) {
-        let Some(job) = self.current(victim).filter(|job| job.is_running()) else { return };
-        self.note(victim, None, Happening::Preempted(preemptor));
+        let is_untold = |job: &Job| job.is_running() && job.run.as_ref().is_some_and(|run| run.preempted.is_none());
+        let Some(job) = self.current(victim).filter(|job| is_untold(job)) else { return };
         if terms.mode == PreemptMode::Suspend {
+            self.note(victim, None, Happening::Preempted(preemptor));
             return self.pause(victim, Some(Awaits::Cpus), None);
         }
         let suspended = job.run.as_ref().is_some_and(|run| run.suspended_at.is_some());
         let until = if suspended { self.now } else { self.now + terms.grace };
         let requeue = terms.mode == PreemptMode::Requeue && may_requeue(&job);
-        self.change(victim, Change::Preempted(Notice { at: self.now, until, requeue }));
+        let components = Vec::from_iter(self.components(victim).filter(|job| is_untold(job)).cloned());
+        for job in &components {
+            self.note(job.id, None, Happening::Preempted(preemptor));
+            self.give_notice(job, Notice { at: self.now, until, requeue });
+        }
+        for job in &components {
+            if until <= self.now && self.job(job.id).is_some_and(|job| job.is_running()) {
+                self.end(job.id, End::new(self.now, Outcome::Preempted));
+            }
+        }
+    }
+
+    fn give_notice(&mut self, job: &Job, notice: Notice) {
+        self.change(job.id, Change::Preempted(notice));
         let own = job.spec.policy.warning.filter(|_| self.config.scheduling.preemption.send_user_signal);
         let signals = match own {
             Some(own) => vec![(own.signal, if own.batch { Reach::BatchShell } else { Reach::Steps })],
-            None if until > self.now => vec![(SIGCONT, Reach::Steps), (SIGTERM, Reach::Steps)],
+            None if notice.until > self.now => vec![(SIGCONT, Reach::Steps), (SIGTERM, Reach::Steps)],
             None => Vec::new(),
         };
         for (signal, reach) in signals {
-            self.send_signal(&job, signal, reach);
-        }
-        if until <= self.now {
-            self.end(victim, End::new(self.now, Outcome::Preempted));
+            self.send_signal(job, signal, reach);
         }
     }
 
