@@ -112,7 +112,18 @@ impl Scheduler {
         };
         let mut open = self.floor.usable.clone();
         open.difference_with(&spoken.nodes);
-        if let Some(seating) = party.find_room(decision, &self.floor, &open, &spoken.licenses, None) {
+        let preempts = decision.config().scheduling.preemption.rule.is_some()
+            && party.licenses().all(|it| !spoken.licenses.contains(&it.name));
+        let seating = loop {
+            let seating = party.find_room(decision, &self.floor, &open, &spoken.licenses, None);
+            if seating.is_some()
+                || !preempts
+                || !self.make_room_together(decision, turn.place.job, ticket, &party, &open)
+            {
+                break seating;
+            }
+        };
+        if let Some(seating) = seating {
             if self.is_held_with(decision, ticket, seating.iter().map(|(given, limit)| (given, *limit))) {
                 self.line.park(turn);
             } else {

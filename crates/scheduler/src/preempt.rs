@@ -16,6 +16,7 @@ use crate::Scheduler;
 use crate::attempt::{Attempt, Supposed, free_licenses};
 use crate::line::Ticket;
 use crate::timeline::Span;
+use crate::together::Party;
 
 /// A job on the nodes in question. Without terms, it is on its way out already.
 type Occupant<'a> = (&'a Job, Option<Terms>);
@@ -36,6 +37,46 @@ impl Scheduler {
         if self.is_held_with(decision, ticket, [(&allocation, ticket.time_limit)]) {
             return false;
         }
+        self.oust(decision, &victims, job)
+    }
+
+    /// As [`Scheduler::make_room`], if all components would then fit. One call ends jobs for one component only, since
+    /// the room that those leave may serve the next too.
+    pub(crate) fn make_room_together(
+        &mut self,
+        decision: &mut Decision,
+        leader: JobId,
+        ticket: &Ticket,
+        party: &Party,
+        open: &FixedBitSet,
+    ) -> bool {
+        let (state, now) = (&**decision, decision.now());
+        // For each component that has no room now, by its offset.
+        let mut in_the_way = BTreeMap::new();
+        let seating = party.seat(open, |offset, ticket, open| {
+            let (job, span) = (state.components(leader).nth(offset)?.id, Span::of_run(now, ticket.time_limit));
+            let attempt = Attempt::new(state, &self.floor, job, ticket, span)?;
+            in_the_way.remove(&offset);
+            free_licenses(state, &ticket.fit, span).find_map(|set| attempt.place(open, set)).or_else(|| {
+                let (victims, allocation) = self.victims(state, now, job, ticket, open)?;
+                in_the_way.insert(offset, victims);
+                Some(allocation)
+            })
+        });
+        let Some(seating) = seating else { return false };
+        if self.is_held_with(decision, ticket, seating.iter().map(|(given, limit)| (given, *limit))) {
+            return false;
+        }
+        let ends = |victims: &&Vec<(JobId, Terms)>| victims.iter().any(|(_, terms)| terms.mode != PreemptMode::Suspend);
+        match in_the_way.values().find(ends) {
+            Some(victims) => self.oust(decision, victims, leader),
+            // Nobody is suspended while a component waits for jobs that are leaving.
+            None if in_the_way.values().any(Vec::is_empty) => false,
+            None => self.oust(decision, &Vec::from_iter(in_the_way.into_values().flatten()), leader),
+        }
+    }
+
+    fn oust(&mut self, decision: &mut Decision, victims: &[(JobId, Terms)], job: JobId) -> bool {
         victims.iter().for_each(|&(victim, terms)| decision.preempt(victim, terms, job));
         if !victims.is_empty() {
             self.follow(decision);
@@ -81,7 +122,8 @@ impl Scheduler {
         }
         candidates.sort_by_cached_key(|occupant| price(state, occupant, now));
 
-        if candidates.is_empty() {
+        // Where a component will fit once others have left decides whom the next one preempts.
+        if candidates.is_empty() && preemptor.job.het.is_none() {
             return None;
         }
 

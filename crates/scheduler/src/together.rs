@@ -66,7 +66,7 @@ impl Scheduler {
         let tickets =
             state.components(leader).map(|job| self.line.tickets_for(state, &Class::of(job), || Some(&job.owner)).ok());
         let (party, idle) = (Party(tickets.collect::<Option<_>>()?, leader), Idle(state, Usage::default()));
-        let place = |ticket: &Ticket, open: &FixedBitSet| {
+        let place = |_, ticket: &Ticket, open: &FixedBitSet| {
             ticket.fit.request.place(state.layout(), &idle, open, ticket.class.uid, &[])
         };
         party.seat(&self.floor.usable, place).map(|_| party)
@@ -91,7 +91,7 @@ impl Party {
         spoken: &[Text],
         plan: Option<&Plan>,
     ) -> Option<Seating> {
-        let seating = self.seat(open, |ticket, open| {
+        let seating = self.seat(open, |_, ticket, open| {
             let span = Span::of_run(state.now(), ticket.time_limit);
             let licenses = free_licenses(state, &ticket.fit, span).find(|set| {
                 set.iter().all(|it| !spoken.contains(&it.name))
@@ -145,13 +145,18 @@ impl Party {
         }
     }
 
-    /// A component may take the very nodes that a later one needs, so that one then chooses first.
-    fn seat(&self, open: &FixedBitSet, place: impl Fn(&Ticket, &FixedBitSet) -> Option<Allocation>) -> Option<Seating> {
+    /// A component may take the very nodes that a later one needs, so that one then chooses first. `place` is given
+    /// the component's offset.
+    pub fn seat(
+        &self,
+        open: &FixedBitSet,
+        mut place: impl FnMut(usize, &Ticket, &FixedBitSet) -> Option<Allocation>,
+    ) -> Option<Seating> {
         let mut order: Vec<_> = (0..self.0.len()).collect();
         for _ in 0..self.0.len() {
             let (mut open, mut seated) = (open.clone(), BTreeMap::new());
             let unseated = order.iter().position(|&component| {
-                let room = self.0[component].iter().find_map(|it| Some((place(it, &open)?, it.time_limit)));
+                let room = self.0[component].iter().find_map(|it| Some((place(component, it, &open)?, it.time_limit)));
                 room.iter().flat_map(|(given, _)| &given.shares).for_each(|share| open.remove(share.node.place()));
                 room.map(|room| seated.insert(component, room)).is_none()
             });
