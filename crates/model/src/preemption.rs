@@ -32,6 +32,10 @@ pub struct PreemptionSettings {
     /// `PreemptMode=WITHIN`: a job also gives way to one of its own QOS that has a higher priority.
     #[n(8)]
     pub within: bool,
+    /// Jobs also give way for their licenses.
+    #[n(9)]
+    #[cbor(default)]
+    pub reclaim_licenses: bool,
 }
 
 /// Which jobs give way to which.

@@ -178,12 +178,15 @@ impl Nodes for Attempt<'_> {
 
 /// The sets of licenses that would do for a job and are free now, and not reserved for others while it would run.
 pub(crate) fn free_licenses<'a>(state: &State, fit: &'a Fit, span: Span) -> impl Iterator<Item = &'a Vec<Licenses>> {
-    fit.request.license_options().iter().filter(move |option| {
-        option.iter().all(|Licenses { name, count }| {
-            let all = state.config().licenses.iter().find(|known| known.name == *name).map_or(0, |known| known.count);
-            let others = fit.pass.bars(span).map(|bars| bars.others).unwrap_or_default();
-            let spare = others.into_iter().map(|other| state.spare_licenses(other, name));
-            *count <= spare.fold(all.saturating_sub(state.licenses_in_use(name)), u32::saturating_sub)
-        })
-    })
+    let is_free = move |wanted: &Licenses| shortfall(state, fit, span, wanted) == 0;
+    fit.request.license_options().iter().filter(move |option| option.iter().all(is_free))
+}
+
+/// How many licenses of one name would have to come back for a job to have those that it wants.
+pub(crate) fn shortfall(state: &State, fit: &Fit, span: Span, Licenses { name, count }: &Licenses) -> u32 {
+    let all = state.config().licenses.iter().find(|known| known.name == *name).map_or(0, |known| known.count);
+    let others = fit.pass.bars(span).map(|bars| bars.others).unwrap_or_default();
+    let spare = others.into_iter().map(|other| state.spare_licenses(other, name));
+    let taken = spare.fold(state.licenses_in_use(name), u32::saturating_add);
+    if *count == 0 { 0 } else { taken.saturating_add(*count).saturating_sub(all) }
 }

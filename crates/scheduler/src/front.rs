@@ -7,6 +7,7 @@ use std::sync::Arc;
 use drover_cluster::Decision;
 use drover_model::allocation::Allocation;
 use drover_model::reason::Reason;
+use drover_model::shape::Licenses;
 use drover_model::{JobId, Text};
 use fixedbitset::FixedBitSet;
 
@@ -175,8 +176,13 @@ impl Scheduler {
             return None;
         }
         let span = Span::of_run(decision.now(), ticket.time_limit);
-        let licenses =
-            free_licenses(decision, fit, span).find(|set| set.iter().all(|it| !spoken.licenses.contains(&it.name)))?;
+        let is_unspoken = |set: &&Vec<Licenses>| set.iter().all(|it| !spoken.licenses.contains(&it.name));
+        let licenses = free_licenses(decision, fit, span).find(is_unspoken);
+        let reclaims =
+            settings.preemption.reclaim_licenses && fit.request.license_options().iter().all(|it| is_unspoken(&it));
+        if licenses.is_none() && !reclaims {
+            return None;
+        }
         let unspoken = |nodes: &FixedBitSet| {
             let mut nodes = nodes.clone();
             nodes.difference_with(&spoken.nodes);
@@ -184,7 +190,8 @@ impl Scheduler {
         };
         loop {
             let open = unspoken(self.floor.open_to(&fit.request));
-            if let Some(allocation) = Attempt::new(decision, &self.floor, job, ticket, span)?.place(&open, licenses) {
+            let attempt = Attempt::new(decision, &self.floor, job, ticket, span)?;
+            if let Some(allocation) = licenses.and_then(|licenses| attempt.place(&open, licenses)) {
                 return Some(allocation);
             }
             if !preempts || !self.make_room(decision, job, ticket, &unspoken(&self.floor.usable)) {

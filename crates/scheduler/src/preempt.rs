@@ -3,17 +3,18 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use drover_cluster::{Decision, State, Terms};
+use drover_cluster::{Decision, Preemptor, State, Terms};
 use drover_model::allocation::Allocation;
 use drover_model::job::Job;
 use drover_model::partition::PreemptMode;
 use drover_model::preemption::Awaits;
+use drover_model::shape::Licenses;
 use drover_model::{JobId, Timestamp};
 use drover_placement::Claim;
 use fixedbitset::FixedBitSet;
 
 use crate::Scheduler;
-use crate::attempt::{Attempt, Supposed, free_licenses};
+use crate::attempt::{Attempt, Supposed, free_licenses, shortfall};
 use crate::line::Ticket;
 use crate::timeline::Span;
 use crate::together::Party;
@@ -97,33 +98,22 @@ impl Scheduler {
         let span = Span::of_run(now, ticket.time_limit);
         let mut attempt = Attempt::new(state, &self.floor, job, ticket, span)?;
         let preemptor = attempt.preemptor.filter(|preemptor| state.may_preempt(preemptor))?;
-        let licenses = free_licenses(state, &ticket.fit, span).next()?;
+        let (licenses, holders) = match free_licenses(state, &ticket.fit, span).next() {
+            Some(licenses) => (licenses, Vec::new()),
+            None => reclaim(state, now, ticket, &preemptor, &mut self.wake)?,
+        };
 
         let nodes = ticket.fit.request.scope().nodes(state.layout()).filter(|node| open.contains(node.place()));
         let present: BTreeMap<_, _> = nodes
             .flat_map(|node| state.jobs_on(node).chain(state.fenced_by(node)))
             .map(|job| (job.id, &**job))
             .collect();
-        let (mut leaving, mut candidates) = (Vec::new(), Vec::new());
-        for job in present.into_values() {
-            let run = job.run.as_ref()?;
-            match state.gives_way(job, &preemptor) {
-                _ if job.end.is_some() || run.preempted.is_some() => leaving.push((job, None)),
-                Some(terms) if terms.from > now => self.wake = self.wake.into_iter().chain([terms.from]).min(),
-                Some(terms)
-                    if terms.mode != PreemptMode::Suspend
-                        || run.suspended_at.is_none()
-                        || run.awaits == Some(Awaits::Slice) =>
-                {
-                    candidates.push((job, Some(terms)));
-                }
-                _ => {}
-            }
-        }
-        candidates.sort_by_cached_key(|occupant| price(state, occupant, now));
+        let others = present.into_values().filter(|job| holders.iter().all(|holder| holder.0.id != job.id));
+        let (mut leaving, candidates) = sort_out(state, now, others, &preemptor, &mut self.wake);
+        leaving.extend(&holders);
 
         // Where a component will fit once others have left decides whom the next one preempts.
-        if candidates.is_empty() && preemptor.job.het.is_none() {
+        if candidates.is_empty() && holders.is_empty() && preemptor.job.het.is_none() {
             return None;
         }
 
@@ -163,12 +153,89 @@ impl Scheduler {
         }
         suppose(&mut attempt, &leaving, false);
         // Nobody is suspended before the job can start, or they would be resumed at once.
-        let suspends = |(_, terms): &Occupant| terms.is_some_and(|terms| terms.mode == PreemptMode::Suspend);
-        if !victims.iter().all(suspends) || attempt.place(open, licenses).is_none() {
+        if !holders.is_empty() || !victims.iter().all(suspends) || attempt.place(open, licenses).is_none() {
             victims.retain(|victim| !suspends(victim));
         }
-        Some((victims.into_iter().map(|(job, terms)| Some((job.id, terms?))).collect::<Option<_>>()?, allocation))
+        let victims = holders.into_iter().chain(victims).filter_map(|(job, terms)| Some((job.id, terms?)));
+        Some((victims.collect(), allocation))
     }
+}
+
+/// The jobs that are leaving, and those that would give way now, the cheapest first. `wake` is brought forward to the
+/// first end of an exempt time.
+fn sort_out<'a>(
+    state: &State,
+    now: Timestamp,
+    jobs: impl Iterator<Item = &'a Job>,
+    preemptor: &Preemptor,
+    wake: &mut Option<Timestamp>,
+) -> (Vec<Occupant<'a>>, Vec<Occupant<'a>>) {
+    let (mut leaving, mut candidates) = (Vec::new(), Vec::new());
+    for (job, run) in jobs.filter_map(|job| Some((job, job.run.as_ref()?))) {
+        match state.gives_way(job, preemptor) {
+            _ if job.end.is_some() || run.preempted.is_some() => leaving.push((job, None)),
+            Some(terms) if terms.from > now => *wake = wake.iter().copied().chain([terms.from]).min(),
+            Some(terms)
+                if terms.mode != PreemptMode::Suspend
+                    || run.suspended_at.is_none()
+                    || run.awaits == Some(Awaits::Slice) =>
+            {
+                candidates.push((job, Some(terms)));
+            }
+            _ => {}
+        }
+    }
+    candidates.sort_by_cached_key(|occupant| price(state, occupant, now));
+    (leaving, candidates)
+}
+
+/// Under `reclaim_licenses`, the job's licenses and the cheapest holders whose going frees enough of them.
+fn reclaim<'a>(
+    state: &'a State,
+    now: Timestamp,
+    ticket: &'a Ticket,
+    preemptor: &Preemptor,
+    wake: &mut Option<Timestamp>,
+) -> Option<(&'a Vec<Licenses>, Vec<Occupant<'a>>)> {
+    let [wanted] = ticket.fit.request.license_options() else { return None };
+    state.config().scheduling.preemption.reclaim_licenses.then_some(())?;
+    let span = Span::of_run(now, ticket.time_limit);
+    let mut short = Vec::from_iter(wanted.iter().map(|it| i64::from(shortfall(state, &ticket.fit, span, it))));
+    // What a job has of a reservation's licenses goes back to the reservation.
+    let frees = |job: &Job, wanted: &Licenses| -> i64 {
+        let Some(given) = job.allocation() else { return 0 };
+        let within = given.reservation.as_ref().filter(|name| !ticket.class.demand.reservations.contains(name));
+        let is_reserved =
+            within.and_then(|name| state.reservation(name).ok()).is_some_and(|it| it.license_count(&wanted.name) > 0);
+        given
+            .licenses
+            .iter()
+            .filter(|held| held.name == wanted.name && !is_reserved)
+            .map(|held| i64::from(held.count))
+            .sum()
+    };
+    let holding = state.holding().map(|job| &**job).filter(|job| wanted.iter().any(|it| frees(job, it) > 0));
+    let (mut holders, candidates) = sort_out(state, now, holding, preemptor, wake);
+    holders.extend(candidates.into_iter().filter(|it| !suspends(it)));
+    for (short, wanted) in short.iter_mut().zip(wanted) {
+        *short -= holders.iter().map(|holder| frees(holder.0, wanted)).sum::<i64>();
+    }
+    short.iter().all(|&short| short <= 0).then_some(())?;
+    // The dearest are spared first.
+    holders.reverse();
+    holders.retain(|(job, _)| {
+        let without = Vec::from_iter(short.iter().zip(wanted).map(|(short, wanted)| short + frees(job, wanted)));
+        let is_needed = without.iter().any(|&short| short > 0);
+        if !is_needed {
+            short = without;
+        }
+        is_needed
+    });
+    Some((wanted, holders))
+}
+
+fn suspends((_, terms): &Occupant) -> bool {
+    terms.is_some_and(|terms| terms.mode == PreemptMode::Suspend)
 }
 
 /// The lowest rank goes first, then the job on the fewest nodes, then the one that loses the least work. The

@@ -26,10 +26,10 @@ pub static MODES: LazyTable<Key<Config>> = lazy_table![
 
 pub static PARAMETERS: LazyTable<Key<Config>> = lazy_table![
     works("min_exempt_priority", |c, v| put(&mut c.scheduling.preemption.exempt_priority, Some(number(v)?))),
+    works("reclaim_licenses", |c, _| put(&mut c.scheduling.preemption.reclaim_licenses, true)),
     works("send_user_signal", |c, _| put(&mut c.scheduling.preemption.send_user_signal, true)),
     works("youngest_first", |c, _| put(&mut c.scheduling.preemption.youngest_first, true)),
     no_effect("reorder_count strict_order", "no job is preempted that the new one can do without"),
-    refused("reclaim_licenses", "no job is preempted for its licenses; remove it"),
     refused("suspend_grace_time", "a job is suspended without warning; remove it"),
 ];
 

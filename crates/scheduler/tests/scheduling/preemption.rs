@@ -3,7 +3,7 @@
 use drover_model::Seconds;
 use drover_model::order::JobAction;
 
-use crate::world::World;
+use crate::world::{World, described};
 
 pub fn tiers(mode: &str, low: &str) -> World {
     World::new(&format!(
@@ -97,4 +97,57 @@ fn within_a_slice_a_job_goes_on_once_all_of_its_nodes_are_free() {
     assert_eq!(world.states(), "CA R S");
     world.end(2);
     assert_eq!(world.states(), "CA CA R");
+}
+
+fn submit_pair(world: &mut World, first: &str, second: &str) {
+    let (mut leader, mut follower) = (described(first), described(second));
+    follower.script = None;
+    leader.followers.push(follower);
+    world.offer_all(vec![leader]).expect(first);
+}
+
+#[test]
+fn a_heterogeneous_victim_is_requeued_whole_after_its_grace_time() {
+    let mut world = tiers("REQUEUE", "GraceTime=120");
+    submit_pair(&mut world, "p=low w=n1 c=8", "p=low w=n2 c=8");
+    world.submit(["p=high w=n2 t=60"]);
+    assert_eq!(world.states(), "R R PD");
+    world.wait(2);
+    world.clear();
+    assert_eq!((&*world.states(), world.job(1).attempt, world.job(2).attempt), ("PD PD R", 1, 1));
+}
+
+#[test]
+fn components_share_a_victim_and_preempt_only_if_all_would_fit() {
+    let mut world = tiers("CANCEL", "GraceTime=120");
+    world.submit(["p=high w=n1 c=8", "p=low w=n[2-3] per-node=8", "p=low w=n4 c=8"]);
+    submit_pair(&mut world, "p=high w=n1", "p=high w=n4");
+    world.wait(3);
+    assert_eq!(world.states(), "R R R PD PD");
+    world.end(4);
+    submit_pair(&mut world, "p=high w=n2", "p=high");
+    world.wait(3);
+    world.clear();
+    assert_eq!(world.states(), "R PR R CA CA R R");
+}
+
+#[test]
+fn components_suspend_their_victims_at_one_time() {
+    let mut world = tiers("SUSPEND,GANG", "");
+    world.submit(["p=low w=n1 c=8", "p=low w=n2 c=8"]);
+    submit_pair(&mut world, "p=high w=n1", "p=high w=n2");
+    assert_eq!(world.states(), "S S R R");
+}
+
+#[test]
+fn licenses_are_reclaimed_from_no_more_jobs_than_it_takes() {
+    let mut world = tiers("CANCEL\nPreemptParameters=reclaim_licenses", "GraceTime=120");
+    world.submit(["p=low L=solver:1 c=4", "p=low L=solver:1", "p=low L=viewer:1", "p=high L=solver:1"]);
+    world.submit(["p=low"]);
+    world.wait(3);
+    world.clear();
+    assert_eq!(world.states(), "R PR R R R");
+    world.submit(["p=high L=solver:2", "p=high L=solver:1|viewer:1"]);
+    world.wait(3);
+    assert_eq!(world.states(), "R PR R R R PD PD");
 }
