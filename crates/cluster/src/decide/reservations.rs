@@ -63,6 +63,10 @@ impl Decision<'_> {
         if let Some(job) = self.jobs_in(name).find(|job| job.is_running()) {
             return Err(Code::ReservationInUse.because(format!("job {} runs in {name}", job.label())));
         }
+        if !once && let Some(job) = self.jobs_for(name).find(|job| job.is_pending()) {
+            let why = format!("job {} waits for {name}; cancel it, or update it with Reservation=", job.label());
+            return Err(Code::ReservationInUse.because(why));
+        }
         if once {
             self.move_on(reservation)
         } else {

@@ -4,6 +4,7 @@ use drover_model::reservation::{Access, Credential, Flag, Reservation, Reservati
 use drover_model::{BadValue, Code, Refusal, Seconds, Text, limits};
 
 use super::nodes::{Wish, coincide};
+use crate::accounts::lower;
 use crate::admission::check_size;
 use crate::decide::Decision;
 
@@ -69,10 +70,13 @@ impl Decision<'_> {
                 ReservationChange::Comment(comment) => new.comment = comment,
             }
         }
+        wish.with_partition =
+            wish.nodes.is_some() && changes.iter().any(|it| matches!(it, ReservationChange::Partition(_)));
         self.settle_start(old, &mut new)?;
         new.duration = end.map_or(new.duration, |end| end.since(new.start));
         check_size("reservation's comment", new.comment.as_ref().map_or(0, |text| text.len()), limits::LABEL_BYTES)?;
         check_terms(&new)?;
+        self.check_names(old, &new)?;
         self.find_nodes(old, &mut new, wish)?;
         self.check_licenses(&new)?;
         if new.nodes.is_empty() && new.licenses.is_empty() {
@@ -98,6 +102,28 @@ impl Decision<'_> {
             new.start = new.start.max(drover_model::Timestamp::from_seconds(self.now.seconds()));
         }
         new.anchor = if new.has(Flag::Float) { self.now } else { new.start };
+        Ok(())
+    }
+
+    /// A mistyped name would keep the nodes from everybody. Where no accounts are kept, a job may name any.
+    fn check_names(&self, old: &Reservation, new: &Reservation) -> Result<(), Refusal> {
+        let keeps_accounts = self.accounts.accounts().nth(1).is_some();
+        for (credential, list) in &new.access {
+            let is_new = |name: &&Text| old.access.get(credential).is_none_or(|old| !old.names.contains(name));
+            for name in list.names.iter().filter(is_new) {
+                let (code, kind) = match credential {
+                    Credential::Account if keeps_accounts && self.accounts.account(&lower(name)).is_none() => {
+                        (Code::BadAccount, "account")
+                    }
+                    Credential::Qos if keeps_accounts && self.accounts.qos_named(&lower(name)).is_none() => {
+                        (Code::BadQos, "QOS")
+                    }
+                    Credential::Partition if self.partition(name).is_none() => (Code::UnknownPartition, "partition"),
+                    _ => continue,
+                };
+                return Err(code.because(format!("there is no {kind} {name:.100}")));
+            }
+        }
         Ok(())
     }
 

@@ -21,6 +21,8 @@ const CYCLE: usize = 8 * 24;
 #[derive(Default, PartialEq)]
 pub struct Wish {
     pub nodes: Option<Vec<Text>>,
+    /// The order that lists the nodes also names a partition.
+    pub with_partition: bool,
     pub count: Option<u32>,
     pub cores: Option<u32>,
     pub cores_each: Option<u32>,
@@ -54,11 +56,14 @@ impl Decision<'_> {
         }
         let whole_partition = wish == Wish::default() && old.nodes.is_empty() && !new.has(Flag::AnyNodes);
         let lists = wish.nodes.clone().or_else(|| partition.filter(|_| whole_partition).map(|_| vec!["ALL".into()]));
-        let named = lists.as_ref().map(|lists| self.listed_nodes(new, lists)).transpose()?;
+        // A partition that it merely drew its nodes from does not narrow a later `Nodes=ALL`.
+        let of_partition =
+            partition.is_some() && (whole_partition || wish.with_partition || new.has(Flag::PartitionNodes));
+        let named = lists.as_ref().map(|lists| self.listed_nodes(new, lists, of_partition)).transpose()?;
         let named = named.filter(|nodes| !nodes.is_empty());
         if lists.is_some() || wish.count.is_some() {
             let all = lists.iter().flatten().any(|list| list.eq_ignore_ascii_case("ALL")) && wish.count.is_none();
-            let everything = if new.partition.is_some() { Flag::PartitionNodes } else { Flag::AllNodes };
+            let everything = if of_partition { Flag::PartitionNodes } else { Flag::AllNodes };
             new.flags.retain(|flag| ![Flag::NamedNodes, Flag::AllNodes, Flag::PartitionNodes].contains(flag));
             new.flags.extend(named.as_ref().map(|_| Flag::NamedNodes).into_iter().chain(all.then_some(everything)));
         }
@@ -92,7 +97,7 @@ impl Decision<'_> {
         let has_any = |flags: &[Flag]| flags.iter().any(|&flag| reservation.has(flag));
         let nodes = if has_any(&[Flag::AllNodes, Flag::PartitionNodes]) && self.tended.layout != self.revisions().layout
         {
-            let all = self.listed_nodes(reservation, &["ALL".into()]).ok()?;
+            let all = self.listed_nodes(reservation, &["ALL".into()], reservation.has(Flag::PartitionNodes)).ok()?;
             all.into_iter().map(|node| (node, reservation.nodes.get(&node).cloned().flatten())).collect()
         } else if has_any(&[Flag::NamedNodes, Flag::Static, Flag::Maintenance]) {
             return None;
@@ -148,12 +153,17 @@ impl Decision<'_> {
     }
 
     /// Lists that all have a sign edit the reservation's nodes, and others replace them.
-    fn listed_nodes(&self, reservation: &Reservation, lists: &[Text]) -> Result<BTreeSet<NodeIndex>, Refusal> {
+    fn listed_nodes(
+        &self,
+        reservation: &Reservation,
+        lists: &[Text],
+        of_partition: bool,
+    ) -> Result<BTreeSet<NodeIndex>, Refusal> {
         let edits = !lists.is_empty() && lists.iter().all(|list| list.starts_with(['+', '-']));
         let mut nodes: BTreeSet<NodeIndex> = reservation.nodes.keys().copied().filter(|_| edits).collect();
         for list in lists {
             let names = match &reservation.partition {
-                Some(name) if list.eq_ignore_ascii_case("ALL") => &self.pool(Some(name))?.nodes,
+                Some(name) if of_partition && list.eq_ignore_ascii_case("ALL") => &self.pool(Some(name))?.nodes,
                 _ => list.trim_start_matches(['+', '-']),
             };
             for node in self.nodes_named(names)? {
