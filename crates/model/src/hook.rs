@@ -211,6 +211,12 @@ impl Variables {
         for (name, label) in labels {
             label.iter().for_each(|label| told.set(name, label));
         }
+        told.set("SLURM_UID", job.owner.uid);
+        spec.demand.shape.tasks.iter().for_each(|tasks| told.set("SLURM_JOB_NTASKS", tasks));
+        if let Some(component) = &job.het {
+            told.set("SLURM_HET_JOB_ID", component.leader);
+            told.set("SLURM_HET_JOB_OFFSET", job.id.0 - component.leader.0);
+        }
         if job.payload.script.is_some() {
             told.set("SLURM_JOB_STDIN", Stream::Input.path(job));
             told.set("SLURM_JOB_STDOUT", Stream::Output.path(job));
