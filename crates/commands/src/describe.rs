@@ -29,8 +29,7 @@ const JOB: &str = "JobId={JobID}< ArrayJobId={ArrayID}>\
     AccrueTime={AccrueTime}\
     <\n   ResizeTime={ResizeTime}>\n   \
     StartTime={StartTime} EndTime={EndTime|Unknown} Deadline={Deadline|N/A}\
-    <\n   PreemptEligibleTime={PreemptEligibleTime}>\
-    < PreemptTime={PreemptTime}>\n   \
+    <\n   PreemptEligibleTime={PreemptEligibleTime} PreemptTime={PreemptTime|None}>\n   \
     <CronJob=Yes CrontabSpec=\"{CrontabSpec}\"\n   >\
     SuspendTime={SuspendTime|None} SecsPreSuspend={SecsPreSuspend} LastSchedEval={LastSchedEval} \
     Scheduler={Scheduler}\n   \

@@ -57,6 +57,9 @@ impl Accounts {
             Key::Flags => set_list(&mut qos.flags, term, |word| flag(word, term))?,
             Key::Preempt => set_list(&mut qos.preemption.victims, term, |name| self.qos_id(name))?,
             Key::PreemptMode => set_preempt_mode(&mut qos.preemption, term)?,
+            Key::GraceTime if term.value.contains(':') => {
+                qos.preemption.grace_time = optional(term, span)?.unwrap_or_default()
+            }
             Key::GraceTime => qos.preemption.grace_time = Seconds(optional(term, number)?.unwrap_or(0).into()),
             Key::PreemptExemptTime => qos.preemption.exempt_time = optional(term, span)?,
             Key::UsageFactor => qos.usage_factor = optional(term, factor)?.filter(|&it| it != Factor::ONE),

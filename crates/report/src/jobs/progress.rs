@@ -20,6 +20,7 @@ pub fn outcome(row: &JobRow<'_>, cell: Cell<'_>) {
     match &row.job.end {
         Some(end) => put_outcome(end.outcome, end.by, cell),
         None if row.job.is_pending() => cell.put(JobState::Pending.name()),
+        None if row.job.state() == JobState::Configuring => cell.put(JobState::Running.name()),
         None => cell.put(row.job.state().name()),
     }
 }
