@@ -1,4 +1,4 @@
-//! The accounts, users, associations, QOS and wckeys as they stand, and how to find them.
+//! The accounts, users, associations, QOS, wckeys and remote licenses as they stand, and how to find them.
 
 mod edit;
 mod file;
@@ -12,7 +12,7 @@ mod tree;
 mod words;
 
 use drover_model::accounts::{
-    Account, Association, AssociationId, Cluster, ClusterId, Qos, QosId, Record, Tres, TresId, User, Wckey,
+    Account, Association, AssociationId, Cluster, ClusterId, Qos, QosId, Record, Resource, Tres, TresId, User, Wckey,
 };
 use drover_model::{Shared, Text, Uid};
 use imbl::{OrdMap, OrdSet, Vector};
@@ -36,6 +36,8 @@ pub struct Accounts {
     qos: OrdMap<QosId, Shared<Qos>>,
     /// By user, cluster and name.
     wckeys: OrdMap<(Text, ClusterId, Text), Shared<Wckey>>,
+    /// By full name.
+    resources: OrdMap<Text, Shared<Resource>>,
     tres: Shared<Vec<Tres>>,
     /// What `WithDeleted` lists, oldest first.
     deleted: Vector<Record>,
@@ -132,6 +134,15 @@ impl Accounts {
         from.map(|(_, wckey)| wckey).take_while(move |wckey| wckey.user == *user)
     }
 
+    /// By full name.
+    pub fn resources(&self) -> impl Iterator<Item = &Shared<Resource>> {
+        self.resources.values()
+    }
+
+    pub fn resource(&self, full_name: &str) -> Option<&Shared<Resource>> {
+        self.resources.get(full_name)
+    }
+
     /// All that were ever tracked, by id.
     pub fn tres(&self) -> &[Tres] {
         &self.tres
@@ -153,6 +164,7 @@ impl Accounts {
             Record::User(it) => self.user(&it.name).cloned().map(Record::User),
             Record::Association(it) => self.association(it.id).cloned().map(Record::Association),
             Record::Qos(it) => self.qos(it.id).cloned().map(Record::Qos),
+            Record::Resource(it) => self.resource(&it.full_name()).cloned().map(Record::Resource),
             Record::Wckey(it) => {
                 self.wckeys.get(&(it.user.clone(), it.cluster, it.name.clone())).cloned().map(Record::Wckey)
             }

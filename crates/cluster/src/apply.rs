@@ -86,7 +86,7 @@ impl State {
         }
     }
 
-    fn forget_layout(&mut self) {
+    pub(crate) fn forget_layout(&mut self) {
         (self.layout, self.capacities) = Default::default();
         self.index.revisions.layout += 1;
     }

@@ -147,6 +147,8 @@ impl State {
             }
             // Whether it decays may change.
             AccountsChange::Put(Record::Qos(qos)) => self.advance(&Holder::Qos(qos.name.clone()), self.ledger.latest),
+            AccountsChange::Put(Record::Resource(new)) => self.expect_resource(new, true),
+            AccountsChange::Removed(Record::Resource(old)) => self.expect_resource(old, false),
             AccountsChange::Removed(Record::Association(old)) => removed = Some(Holder::Association(old.id)),
             AccountsChange::Removed(Record::Qos(old)) => removed = Some(Holder::Qos(old.name.clone())),
             _ => {}

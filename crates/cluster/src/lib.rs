@@ -31,6 +31,7 @@ mod history;
 mod impact;
 mod index;
 mod ledger;
+mod licenses;
 mod limits;
 mod mcs;
 mod monitoring;

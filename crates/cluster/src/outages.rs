@@ -54,8 +54,8 @@ impl State {
     pub(crate) fn cluster_outage(&self, now: Timestamp) -> Outage {
         let mut tres: BTreeMap<_, u64> = self.accounts.tres().iter().map(|tres| (tres.id, 0)).collect();
         let licenses = self
-            .config
-            .licenses
+            .layout()
+            .licenses()
             .iter()
             .filter_map(|it| Some((self.accounts.tres_named(&format!("license/{}", it.name))?, it.count.into())));
         let nodes = self.nodes().flat_map(|node| self.resources_of(node).chain([(TresId::NODE, 1)]));

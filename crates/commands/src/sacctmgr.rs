@@ -60,13 +60,15 @@ Commands and keys may be shortened:
   show account|user [NAMES] [WithAssoc] [WithCoord] [CONDITIONS] [Format=FIELDS]
   show association [Tree] [WOPLimits] [WithSubAccounts] [CONDITIONS] [Format=FIELDS]
   show cluster|qos|wckey|tres|problem|configuration [CONDITIONS] [Format=FIELDS]
+  show resource [WithClusters] [CONDITIONS] [Format=FIELDS]
   show event|transaction|reservation [Start=TIME] [End=TIME] [CONDITIONS] [Format=FIELDS]
   add account NAMES [Parent=NAME] [Description=TEXT] [Organization=TEXT] [SETTINGS]
   add user NAMES Account=NAMES [Partition=NAMES] [DefaultAccount=NAME] [WCKeys=NAMES] [AdminLevel=LEVEL] [SETTINGS]
   add qos|cluster NAMES [SETTINGS]
+  add resource NAMES Count=N [Server=NAME] [Cluster=NAMES Allowed=PERCENT] [Flags=Absolute]
   add|delete coordinator Account=NAMES Names=USERS
-  modify account|user|qos|cluster [where] CONDITIONS set SETTINGS
-  delete account|user|qos|cluster [where] CONDITIONS
+  modify account|user|qos|cluster|resource [where] CONDITIONS set SETTINGS
+  delete account|user|qos|cluster|resource [where] CONDITIONS
   modify job [where] JobID=IDS|User=|WCKey=|StartTime=|EndTime= set Comment=|Extra=|DerivedExitCode=|NewWCKey=...
   archive dump [Jobs] [Steps]... [PurgeJobAfter=PERIOD]... [Directory=FOLDER], archive load File=FILE
   dump CLUSTER [File=FILE]

@@ -58,7 +58,7 @@ pub(crate) static KEYS: LazyTable<Key<Settings>> = lazy_table![
     no_effect("MaxPurgeLimit", "a purge holds up no job and no query"),
     no_effect("TrackSlurmctldDown", "jobs run on while the controller is down, so that time is not counted as down"),
     no_effect("AllowNoDefAcct", "a user's first account becomes the default"),
-    no_effect("AllResourcesAbsolute", "all licenses are in Licenses="),
+    works("AllResourcesAbsolute", |s: &mut Settings, v| put(&mut s.config.accounting.absolute_resources, yes(v)?)),
     refused_if_set("DefaultQOS", "set it with sacctmgr modify cluster NAME set QOS= DefaultQOS="),
     options("Parameters", &PARAMETERS),
     no_effect("DisableRollups", "usage is summed when it is asked for"),
@@ -75,7 +75,10 @@ pub(crate) static KEYS: LazyTable<Key<Settings>> = lazy_table![
 
 static PARAMETERS: LazyTable<Key<Settings>> = lazy_table![
     no_effect("PreserveCaseUser", "a user's name matches in any letter case, and is listed in lower case"),
-    no_effect("PreserveCaseResource", "all licenses are in Licenses=, which keeps their case"),
+    no_effect(
+        "PreserveCaseResource",
+        "a remote license's name matches in any letter case, and is listed in lower case"
+    ),
 ];
 
 fn period(settings: &mut Settings, kind: Kind, text: &str) -> Result<(), BadValue> {

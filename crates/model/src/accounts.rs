@@ -7,6 +7,7 @@ mod journal;
 mod limit;
 mod order;
 mod qos;
+mod resource;
 
 use minicbor::{Decode, Encode};
 
@@ -15,6 +16,7 @@ pub use self::journal::{Outage, Transaction};
 pub use self::limit::{Limit, Limits, Measure, Waiver};
 pub use self::order::{AccountsOrder, AccountsQuery, Edit, Entity, Summary};
 pub use self::qos::{Factor, Qos, QosFlag, QosPreemption};
+pub use self::resource::Resource;
 use crate::id::number;
 use crate::{Shared, Text, Timestamp, Uid};
 
@@ -24,6 +26,7 @@ pub const ROOT: &str = "root";
 number!(AssociationId);
 number!(QosId);
 number!(WckeyId);
+number!(ResourceId);
 number!(TresId);
 number!(ClusterId);
 
@@ -163,6 +166,8 @@ pub enum Record {
     Qos(#[n(0)] Shared<Qos>),
     #[n(5)]
     Wckey(#[n(0)] Shared<Wckey>),
+    #[n(6)]
+    Resource(#[n(0)] Shared<Resource>),
 }
 
 impl Record {
@@ -174,6 +179,7 @@ impl Record {
             Record::Association(it) => it.created_at,
             Record::Qos(it) => it.created_at,
             Record::Wckey(it) => it.created_at,
+            Record::Resource(it) => it.created_at,
         }
     }
 }

@@ -350,6 +350,14 @@ pub struct AccountingSettings {
     /// `DisableCoordDBD`: coordinators keep only their say over jobs.
     #[n(20)]
     pub coordinators_barred: bool,
+    /// `AllResourcesAbsolute`: each new remote license gets the flag `Absolute`.
+    #[n(21)]
+    #[cbor(default)]
+    pub absolute_resources: bool,
+    /// `RemoteFuzzyMatch`: a job may leave out the server of a remote license.
+    #[n(22)]
+    #[cbor(default)]
+    pub short_license_names: bool,
 }
 
 /// The part that `srun` and `salloc` get with each grant.

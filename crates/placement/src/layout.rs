@@ -7,6 +7,7 @@ use drover_model::allocation::{Allocation, Share};
 use drover_model::config::{Config, Select};
 use drover_model::node::{Gres, Node};
 use drover_model::partition::{Oversubscribe, Partition};
+use drover_model::shape::Licenses;
 use drover_model::{IndexSet, NodeIndex, Shared, Text, hostlist, topology};
 use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -19,6 +20,8 @@ use crate::usage::Usage;
 pub struct Layout {
     pub(crate) config: Shared<Config>,
     pub(crate) kinds: Vec<Kind>,
+    /// By name.
+    pub(crate) licenses: Vec<Licenses>,
     /// Every feature that some node has, active or not.
     pub(crate) features: FxHashSet<Text>,
     /// By [`NodeIndex`], removed nodes included.
@@ -53,10 +56,13 @@ impl Layout {
         config: &Shared<Config>,
         partitions: &[Shared<Partition>],
         nodes: impl Iterator<Item = &'a Node>,
+        remote_licenses: impl Iterator<Item = Licenses>,
     ) -> Layout {
         let mut nodes: Vec<&Node> = nodes.collect();
         nodes.sort_by_cached_key(|node| hostlist::sort_key(&node.config.name));
         let mut layout = Layout { config: config.clone(), ..Layout::default() };
+        let licenses = config.licenses.iter().cloned().chain(remote_licenses).map(|it| (it.name.clone(), it));
+        layout.licenses = licenses.collect::<BTreeMap<_, _>>().into_values().collect();
         layout.sites.resize(nodes.iter().map(|node| node.index.place() + 1).max().unwrap_or(0), Site::default());
         let mut kinds = FxHashMap::default();
         for (rank, node) in nodes.into_iter().enumerate() {

@@ -3,16 +3,40 @@
 use drover_model::shape::{LicenseRequest, Licenses};
 use drover_model::{BadValue, Code, Refusal};
 
+use crate::Layout;
+
+impl Layout {
+    /// Those of `slurm.conf` and this cluster's parts of the remote ones, by name.
+    pub fn licenses(&self) -> &[Licenses] {
+        &self.licenses
+    }
+
+    /// The license that a job means by a name. A remote one's is in lower case, and matches in any.
+    pub fn license(&self, name: &str) -> Option<&Licenses> {
+        self.licenses.iter().find(|known| known.name == name).or_else(|| {
+            let name = name.to_lowercase();
+            let is_meant = |known: &&Licenses| {
+                let short = known.name.split_once('@').map(|(short, _)| short);
+                short.is_some_and(|short| {
+                    known.name == *name || self.config.accounting.short_license_names && short == name
+                })
+            };
+            let mut meant = self.licenses.iter().filter(is_meant);
+            meant.next().filter(|_| meant.next().is_none())
+        })
+    }
+}
+
 /// The sets of licenses of which any one would do, in the user's order. A job without licenses has one empty set.
-pub(crate) fn options(asked: Option<&LicenseRequest>, known: &[Licenses]) -> Result<Vec<Vec<Licenses>>, Refusal> {
+pub(crate) fn options(asked: Option<&LicenseRequest>, layout: &Layout) -> Result<Vec<Vec<Licenses>>, Refusal> {
     let Some(asked) = asked.filter(|asked| !asked.wanted.is_empty()) else { return Ok(vec![Vec::new()]) };
     let mut options: Vec<Vec<Licenses>> = Vec::new();
     for wanted in &asked.wanted {
-        let Some(licenses) = known.iter().find(|licenses| licenses.name == wanted.name) else {
+        let Some(licenses) = layout.license(&wanted.name) else {
             let why = BadValue::new(&wanted.name, "no such license; `scontrol show licenses` lists them");
             return Err(Code::BadLicense.because(why));
         };
-        let earlier = options.iter_mut().flatten().find(|earlier| earlier.name == wanted.name);
+        let earlier = options.iter_mut().flatten().find(|earlier| earlier.name == licenses.name);
         let count = match earlier {
             Some(earlier) => {
                 earlier.count = if asked.any {
@@ -23,7 +47,7 @@ pub(crate) fn options(asked: Option<&LicenseRequest>, known: &[Licenses]) -> Res
                 earlier.count
             }
             None => {
-                options.push(vec![wanted.clone()]);
+                options.push(vec![Licenses { name: licenses.name.clone(), count: wanted.count }]);
                 wanted.count
             }
         };

@@ -91,7 +91,7 @@ impl Layout {
             memory: None,
             max_memory_per_node: None,
             wants: wants.list.clone(),
-            licenses: licenses::options(shape.licenses.as_ref(), &self.config.licenses)?,
+            licenses: licenses::options(shape.licenses.as_ref(), self)?,
             tenancy,
             sharers,
             whole_nodes,

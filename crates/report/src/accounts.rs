@@ -8,7 +8,8 @@ use std::cell::OnceCell;
 use drover_cluster::{Accounts, Selection};
 pub use drover_cluster::{Key, Term, Words, shortens};
 use drover_model::accounts::{
-    Account, AccountsQuery, Association, Cluster, ClusterId, Entity, Limits, Qos, ROOT, Record, Tres, User, Wckey,
+    Account, AccountsQuery, Association, Cluster, ClusterId, Entity, Limits, Qos, ROOT, Record, Resource, Tres, User,
+    Wckey,
 };
 use drover_model::history::Note;
 use drover_model::{Refusal, Shared, Text};
@@ -54,6 +55,9 @@ pub struct Row<'a> {
     qos: Option<&'a Qos>,
     wckey: Option<&'a Wckey>,
     tres: Option<&'a Tres>,
+    resource: Option<&'a Resource>,
+    /// A cluster, with its part of the resource.
+    part: Option<(ClusterId, u32)>,
     problem: Option<&'static str>,
     /// The QOS's, or the association's with those that it inherits.
     limits: Limits,
@@ -78,6 +82,7 @@ pub fn list(
         Entity::Association => context.associations(),
         Entity::Qos => context.qos(),
         Entity::Wckey => context.wckeys(),
+        Entity::Resource => context.resources(),
         Entity::Tres => context.tres(),
         Entity::Problem => context.problems(beyond.is_known)?,
         Entity::Event | Entity::Transaction | Entity::Reservation => {
@@ -124,8 +129,24 @@ impl<'a> Context<'a> {
     }
 
     fn row(&'a self, deleted: bool) -> Row<'a> {
-        let (cluster, account, user, association, qos, wckey, tres, problem, limits) = Default::default();
-        Row { context: self, cluster, account, user, association, qos, wckey, tres, problem, limits, depth: 0, deleted }
+        let (cluster, account, user, association, qos, wckey, tres, resource, part, problem, limits) =
+            Default::default();
+        Row {
+            context: self,
+            cluster,
+            account,
+            user,
+            association,
+            qos,
+            wckey,
+            tres,
+            resource,
+            part,
+            problem,
+            limits,
+            depth: 0,
+            deleted,
+        }
     }
 
     /// A row for each association that is shown, or else the row as it is.
@@ -226,6 +247,20 @@ impl<'a> Context<'a> {
         let shown = all.filter(|(it, _)| self.may_see_user(&it.user) && self.picked.picks_wckey(it));
         let rows = shown.sorted_by_key(|(it, _)| (it.cluster, &it.name, &it.user));
         rows.map(|(wckey, deleted)| Row { wckey: Some(wckey), ..self.row(deleted) }).collect()
+    }
+
+    fn resources(&'a self) -> Vec<Row<'a>> {
+        let all = with_deleted!(self, self.accounts.resources(), Record::Resource);
+        let picked = all.filter(|(it, _)| self.picked.picks_resource(it)).sorted_by_key(|(it, _)| it.id);
+        let rows = picked.flat_map(|(resource, deleted)| {
+            let row = Row { resource: Some(resource), ..self.row(deleted) };
+            if !self.has(Key::WithClusters) {
+                return vec![row];
+            }
+            let parts = resource.allowed.iter().filter(|(id, _)| self.picked.admits_cluster(**id));
+            parts.map(|(&id, &allowed)| Row { part: Some((id, allowed)), ..row.clone() }).collect()
+        });
+        rows.collect()
     }
 
     fn tres(&'a self) -> Vec<Row<'a>> {

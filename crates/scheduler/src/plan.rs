@@ -21,7 +21,7 @@ pub(crate) struct Plan {
     agendas: Vec<Agenda>,
     pub loads: Vec<Load>,
     pub pools: Pools,
-    /// A column for each license of the config.
+    /// A column for each license.
     pub licenses: Timeline,
     /// What each running job with licenses has taken from that timeline.
     licensed: FxHashMap<JobId, (Time, Vec<Amount>)>,
@@ -78,7 +78,7 @@ impl Plan {
     pub fn new(state: &State, now: Time) -> Plan {
         let layout = state.layout();
         let timelines = (0..layout.size() as u32).map(|node| Timeline::new(layout.capacity(NodeIndex(node))));
-        let licenses: Vec<Amount> = state.config().licenses.iter().map(|licenses| licenses.count.into()).collect();
+        let licenses: Vec<Amount> = layout.licenses().iter().map(|all| state.usable_licenses(all).into()).collect();
         let mut loads = vec![Load::new(now); layout.size()];
         for reservation in state.reservations().iter().filter(|it| it.active_at.is_some()) {
             let whole = reservation.nodes.iter().filter(|node| node.1.is_none());
@@ -162,7 +162,7 @@ impl Plan {
             load.idle_from = agenda.timeline.idle_from().max(now).max(load.not_before);
         }
         after.into_iter().for_each(|after| agenda.running.insert(at, after));
-        if !state.config().licenses.is_empty() {
+        if !state.layout().licenses().is_empty() {
             self.read_licenses(state, id, now);
         }
         changed && before.is_some()
@@ -297,5 +297,5 @@ fn expected_end(job: &Job, now: Time) -> Time {
 
 pub(crate) fn license_row(state: &State, wanted: &[Licenses]) -> Vec<Amount> {
     let count = |known: &Licenses| wanted.iter().find(|it| it.name == known.name).map_or(0, |it| it.count.into());
-    state.config().licenses.iter().map(count).collect()
+    state.layout().licenses().iter().map(count).collect()
 }

@@ -3,6 +3,7 @@
 use drover_cluster::State;
 use drover_model::NodeIndex;
 use drover_model::reservation::Reservation;
+use drover_model::shape::Licenses;
 use drover_placement::{Amount, Least};
 
 use crate::floor::Floor;
@@ -87,7 +88,12 @@ impl Plan {
         Patience { steps, leaps }: Patience,
     ) -> Option<Slot> {
         let (layout, request) = (state.layout(), &ticket.fit.request);
-        let licenses: Vec<_> = request.license_options().iter().map(|set| license_row(state, set)).collect();
+        // No end of a job brings back the remote licenses that are in use elsewhere.
+        let can_come = |wanted: &Licenses| {
+            layout.license(&wanted.name).is_some_and(|all| wanted.count <= state.usable_licenses(all))
+        };
+        let sets = request.license_options().iter().filter(|set| set.iter().all(can_come));
+        let licenses: Vec<_> = sets.map(|set| license_row(state, set)).collect();
         let (mut start, length) = (first.start, first.end - first.start);
         let (mut room, pass) = (Vec::new(), &ticket.fit.pass);
         let most_cpus = state
@@ -142,7 +148,7 @@ impl Plan {
         if !reservations.is_empty() {
             self.licenses.room(span, &mut room);
         }
-        room.iter().zip(wanted).zip(&state.config().licenses).all(|((left, wanted), known)| {
+        room.iter().zip(wanted).zip(state.layout().licenses()).all(|((left, wanted), known)| {
             let spare = reservations.iter().map(|it| Amount::from(state.spare_licenses(it, &known.name)));
             *wanted == 0 || left - spare.sum::<Amount>() >= *wanted
         })

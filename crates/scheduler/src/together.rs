@@ -106,9 +106,11 @@ impl Party {
             *wanted.entry(licenses.name.clone()).or_default() += licenses.count;
         }
         let is_free = |known: &Licenses| {
-            wanted.get(&known.name).is_none_or(|&count| state.licenses_in_use(&known.name) + count <= known.count)
+            wanted
+                .get(&known.name)
+                .is_none_or(|&count| state.licenses_in_use(&known.name) + count <= state.usable_licenses(known))
         };
-        state.config().licenses.iter().all(is_free).then_some(())?;
+        state.layout().licenses().iter().all(is_free).then_some(())?;
         let wanted: Vec<_> = wanted.into_iter().map(|(name, count)| Licenses { name, count }).collect();
         let longest = Span::of_run(state.now(), seating.iter().map(|seat| seat.1).max()?);
         plan.is_none_or(|plan| plan.has_licenses(state, &wanted, longest)).then_some(seating)

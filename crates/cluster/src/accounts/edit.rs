@@ -6,6 +6,7 @@ mod clusters;
 mod load;
 mod permission;
 mod qos;
+mod resources;
 mod standing;
 mod summary;
 mod transactions;
@@ -113,7 +114,8 @@ impl<'a> Editor<'a> {
             Entity::User => self.add_users(terms),
             Entity::Coordinator => return self.appoint(terms, true),
             Entity::Qos => self.add_qos(terms),
-            _ => refuse("No valid entity in add command: write account, cluster, coordinator, qos or user"),
+            Entity::Resource => self.add_resources(terms),
+            _ => refuse("No valid entity in add command: write account, cluster, coordinator, qos, resource or user"),
         }?;
         self.end(self.plan.changes.is_empty(), " Nothing new added.")
     }
@@ -128,7 +130,8 @@ impl<'a> Editor<'a> {
             Entity::Account => self.modify_accounts(picked, settings),
             Entity::User => self.modify_users(picked, settings),
             Entity::Qos => self.modify_qos(picked, settings),
-            _ => refuse("No valid entity in modify command: write account, cluster, job, qos or user"),
+            Entity::Resource => self.modify_resources(picked, settings),
+            _ => refuse("No valid entity in modify command: write account, cluster, job, qos, resource or user"),
         }?;
         self.end(self.plan.summary.text.is_empty(), "  Nothing modified")
     }
@@ -146,7 +149,10 @@ impl<'a> Editor<'a> {
             Entity::Account => self.delete_accounts(&picked),
             Entity::User => self.delete_users(&picked),
             Entity::Qos => self.delete_qos(&picked),
-            _ => refuse("No valid entity in delete command: write account, cluster, coordinator, qos or user"),
+            Entity::Resource => self.delete_resources(&picked),
+            _ => {
+                refuse("No valid entity in delete command: write account, cluster, coordinator, qos, resource or user")
+            }
         }?;
         self.end(self.plan.changes.is_empty(), " Nothing deleted")
     }
@@ -189,7 +195,7 @@ impl<'a> Editor<'a> {
             Record::Account(it) => self.before.find(ClusterId::LOCAL, &it.name, None, None).is_some_and(is_used),
             Record::User(user) => self.before.associations_of(&user.name).any(is_used),
             Record::Qos(qos) => used.1.contains(&qos.name),
-            Record::Cluster(_) | Record::Wckey(_) => false,
+            Record::Cluster(_) | Record::Wckey(_) | Record::Resource(_) => false,
         }
     }
 

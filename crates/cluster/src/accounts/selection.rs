@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use drover_model::accounts::{Account, AdminLevel, Association, Cluster, ClusterId, Entity, Qos, User, Wckey};
+use drover_model::accounts::{
+    Account, AdminLevel, Association, Cluster, ClusterId, Entity, Qos, Resource, User, Wckey,
+};
 use drover_model::{Refusal, Shared, Text};
 
 use super::Accounts;
@@ -29,6 +31,7 @@ fn is_listed(key: Key, entity: Entity) -> bool {
         Entity::Association | Entity::Problem | Entity::Coordinator => of_association,
         Entity::Qos => matches!(key, Name | Id | Description),
         Entity::Wckey => matches!(key, Wckey | User | Cluster | Id),
+        Entity::Resource => matches!(key, Name | Id | Server | ServerType | Type | Description | Cluster),
         Entity::Tres => matches!(key, Type | Name | Id),
         Entity::Event => matches!(key, Cluster | Event | Nodes | Reason | State | User | CondFlags),
         Entity::Transaction => matches!(key, Cluster | Account | User | Action | Actor),
@@ -173,6 +176,16 @@ impl<'a> Selection<'a> {
             && self.admits_any(Key::Id, || [qos.id])
             && self.admits(Key::Description, &qos.description)
             && self.agrees(qos, |_| true, |qos, term| self.accounts.set_qos(qos, term))
+    }
+
+    pub fn picks_resource(&self, resource: &Resource) -> bool {
+        self.admits(Key::Name, &resource.name)
+            && self.admits_any(Key::Id, || [resource.id])
+            && self.admits(Key::Server, &resource.server)
+            && self.admits(Key::ServerType, &resource.server_type)
+            && self.admits(Key::Type, "license")
+            && self.admits(Key::Description, &resource.description)
+            && (self.values(Key::Cluster).is_none() || resource.allowed.keys().any(|&id| self.admits_cluster(id)))
     }
 
     pub fn picks_wckey(&self, wckey: &Wckey) -> bool {

@@ -2,7 +2,7 @@
 
 use drover_model::accounts::{
     Account, AdminLevel, Association, Cluster, Factor, Limit, Limits, Measure, Qos, QosFlag, QosId, QosList,
-    QosPreemption, Shares, TresId,
+    QosPreemption, Resource, Shares, TresId,
 };
 use drover_model::partition::PreemptMode;
 use drover_model::{Code, Mebibytes, Refusal, Seconds, TimeLimit};
@@ -148,6 +148,31 @@ pub fn set_cluster(cluster: &mut Cluster, term: &Term<'_>) -> Result<(), Refusal
     Ok(())
 }
 
+pub fn set_resource(resource: &mut Resource, term: &Term<'_>) -> Result<(), Refusal> {
+    match term.key {
+        Key::Count => resource.count = optional(term, number)?.unwrap_or(0),
+        Key::LastConsumed => resource.last_consumed = optional(term, number)?.unwrap_or(0),
+        Key::Description => resource.description = term.text()?,
+        Key::ServerType => resource.server_type = term.text()?,
+        Key::Type if shortens(term.value, "License") => {}
+        Key::Type => return Err(term.invalid("write License")),
+        Key::Flags => {
+            let known = ["Absolute", "SharedPool"];
+            let read = |word: &str| {
+                known
+                    .into_iter()
+                    .find(|name| shortens(word, name))
+                    .ok_or_else(|| term.invalid("write Absolute or SharedPool"))
+            };
+            let mut flags = resource.flags().collect();
+            set_list(&mut flags, term, read)?;
+            [resource.absolute, resource.shared] = known.map(|name| flags.contains(&name));
+        }
+        _ => return Err(term.out_of_place()),
+    }
+    Ok(())
+}
+
 pub fn admin_level(term: &Term<'_>) -> Result<AdminLevel, Refusal> {
     let levels = [AdminLevel::None, AdminLevel::Operator, AdminLevel::Administrator];
     let named = levels.into_iter().find(|level| shortens(term.value, level.name()));
@@ -164,7 +189,7 @@ fn optional<'a, T>(term: &Term<'a>, read: impl Fn(&Term<'a>) -> Result<T, Refusa
     }
 }
 
-fn number(term: &Term<'_>) -> Result<u32, Refusal> {
+pub fn number(term: &Term<'_>) -> Result<u32, Refusal> {
     term.value.parse().map_err(|_| term.invalid(format!("write a whole number up to {}, or -1 for none", u32::MAX)))
 }
 

@@ -101,6 +101,17 @@ impl Accounts {
                 given(place.into_iter().chain(self.spell_association(own)))
             }
             Record::Qos(qos) => self.spell_qos(qos),
+            Record::Resource(resource) => {
+                let part = |(&id, allowed)| Some(format!("{}:{allowed}", self.cluster(id)?.name));
+                given([
+                    (Key::Description, resource.description.to_string()),
+                    (Key::ServerType, resource.server_type.to_string()),
+                    (Key::Count, resource.count.to_string()),
+                    (Key::LastConsumed, or_empty(Some(resource.last_consumed).filter(|&count| count > 0))),
+                    (Key::Flags, resource.flags().join(",")),
+                    (Key::Allowed, resource.allowed.iter().filter_map(part).join(",")),
+                ])
+            }
             Record::Wckey(wckey) => given([
                 (Key::Wckey, wckey.name.to_string()),
                 (Key::User, wckey.user.to_string()),

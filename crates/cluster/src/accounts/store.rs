@@ -1,8 +1,8 @@
 //! The events that change the accounts, and how they are applied.
 
 use drover_model::accounts::{
-    Account, AdminLevel, Association, AssociationId, Cluster, ClusterId, Qos, QosId, QosList, ROOT, Record, Tres,
-    TresId, User, WckeyId,
+    Account, AdminLevel, Association, AssociationId, Cluster, ClusterId, Qos, QosId, QosList, ROOT, Record, ResourceId,
+    Tres, TresId, User, WckeyId,
 };
 use drover_model::config::Config;
 use drover_model::{Shared, Text, Uid};
@@ -40,6 +40,9 @@ pub struct LastIds {
     pub qos: QosId,
     #[n(3)]
     pub wckey: WckeyId,
+    #[n(4)]
+    #[cbor(default)]
+    pub resource: ResourceId,
 }
 
 /// What a new cluster has: the root account, its user root, and one QOS.
@@ -84,6 +87,7 @@ impl Accounts {
             associations: Default::default(),
             qos: Default::default(),
             wckeys: Default::default(),
+            resources: Default::default(),
             deleted: Default::default(),
             by_place: Default::default(),
             children: Default::default(),
@@ -134,7 +138,8 @@ impl Accounts {
             .chain(self.accounts().cloned().map(Record::Account))
             .chain(self.users().cloned().map(Record::User))
             .chain(self.associations().cloned().map(Record::Association))
-            .chain(self.wckeys().cloned().map(Record::Wckey));
+            .chain(self.wckeys().cloned().map(Record::Wckey))
+            .chain(self.resources().cloned().map(Record::Resource));
         std::iter::once(AccountsChange::Cleared(self.last, self.tres.clone()))
             .chain(records.map(AccountsChange::Put))
             .chain(self.deleted().cloned().map(AccountsChange::Remembered))
@@ -166,6 +171,10 @@ impl Accounts {
                 self.qos_names.insert(qos.name.clone(), qos.id);
                 self.qos.insert(qos.id, qos);
             }
+            Record::Resource(resource) => {
+                self.last.resource = self.last.resource.max(resource.id);
+                self.resources.insert(resource.full_name(), resource);
+            }
             Record::Wckey(wckey) => {
                 self.last.wckey = self.last.wckey.max(wckey.id);
                 self.wckeys.insert((wckey.user.clone(), wckey.cluster, wckey.name.clone()), wckey);
@@ -192,6 +201,7 @@ impl Accounts {
                 old.parent.map(|parent| self.children.remove(&(parent, old.id)));
             }
             Record::Qos(qos) => _ = self.qos.remove(&qos.id).map(|old| self.qos_names.remove(&old.name)),
+            Record::Resource(resource) => _ = self.resources.remove(&resource.full_name()),
             Record::Wckey(wckey) => _ = self.wckeys.remove(&(wckey.user.clone(), wckey.cluster, wckey.name.clone())),
         }
     }

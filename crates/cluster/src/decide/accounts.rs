@@ -71,6 +71,9 @@ impl Decision<'_> {
                     nodes.insert(*node);
                 }
                 Event::Configured(_) | Event::PartitionsChanged(_) => resized = true,
+                Event::Accounts(
+                    AccountsChange::Put(Record::Resource(_)) | AccountsChange::Removed(Record::Resource(_)),
+                ) => resized = true,
                 _ => {}
             }
         }

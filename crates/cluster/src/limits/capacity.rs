@@ -31,7 +31,7 @@ impl State {
             |node: &&Shared<Node>| members.is_none_or(|it| it.is_some_and(|it| it.contains(node.index.place())));
         let count = |name: &str| match name.strip_prefix("license/") {
             Some(wanted) => {
-                let named = self.config.licenses.iter().filter(|it| it.name.eq_ignore_ascii_case(wanted));
+                let named = self.layout().licenses().iter().filter(|it| it.name.eq_ignore_ascii_case(wanted));
                 named.map(|licenses| u64::from(licenses.count)).sum()
             }
             None => self.nodes().filter(is_member).map(|node| has(node, name)).fold(0, u64::saturating_add),

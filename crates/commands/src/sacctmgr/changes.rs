@@ -18,7 +18,7 @@ pub fn edit(session: &mut Session<'_>, words: &[&str], verb: fn(Entity, Vec<Text
         (Shown::Records(entity), rest) => make(session, verb(entity, rest)),
         _ => Err(unsupported(
             words.first().unwrap_or(&""),
-            "only accounts, clusters, coordinators, QOS and users can be edited",
+            "only accounts, clusters, coordinators, QOS, resources and users can be edited",
         )),
     }
 }
@@ -48,7 +48,9 @@ fn make(session: &mut Session<'_>, edit: Edit) -> Result<(), Failure> {
     let summary =
         order(if asks { AccountsOrder::Preview(edit.clone()) } else { AccountsOrder::Commit(edit.clone(), None) })?;
     if asks || summary.in_vain || !session.settings.quiet {
-        summary.text.lines().try_for_each(|line| writeln!(session.output, "{}", program::escaped(line)))?;
+        for line in summary.text.lines() {
+            writeln!(session.output, "{}", Vec::from_iter(line.split('\t').map(program::escaped)).join("\t"))?;
+        }
     }
     if summary.in_vain {
         return Err(Failure::silent(u8::from(!is_load)));

@@ -40,7 +40,7 @@ const ENTITIES: &[(&str, Shown)] = &[
     ("problems", Records(Entity::Problem)),
     ("qos", Records(Entity::Qos)),
     ("reservations resv", Records(Entity::Reservation)),
-    ("resources", Empty("Name%10,Server%10,Type%8,Count%6,LastConsumed%12,Allocated%9,ServerType%10,Flags%20")),
+    ("resources", Records(Entity::Resource)),
     ("runawayjobs orphanjobs lostjobs", Shown::RunawayJobs),
     ("stats", Shown::Statistics),
     ("transactions txn", Records(Entity::Transaction)),
@@ -117,7 +117,7 @@ fn reply_shape(entity: Entity) -> Option<&'static str> {
         Entity::Tres => "tres_reply",
         Entity::User => "users_reply",
         Entity::Wckey => "wckeys_reply",
-        Entity::Event | Entity::Problem | Entity::Reservation | Entity::Transaction => return None,
+        Entity::Event | Entity::Problem | Entity::Reservation | Entity::Resource | Entity::Transaction => return None,
     })
 }
 
@@ -212,6 +212,11 @@ fn standard_format(entity: Entity, terms: &Words<'_>) -> String {
             "Name,Priority,GraceTime,Preempt,PreemptExemptTime,PreemptMode,Flags%40,UsageThres,UsageFactor,GrpTRES",
             "GrpTRESMins,GrpTRESRunMins,GrpJobs,GrpSubmit,GrpWall,MaxTRES,MaxTRESPerNode,MaxTRESMins,MaxWall,MaxTRESPU",
             "MaxJobsPU,MaxSubmitPU,MaxTRESPA,MaxTRESRunMinsPA,MaxTRESRunMinsPU,MaxJobsPA,MaxSubmitPA,MinTRES",
+        ],
+        Entity::Resource => &[
+            "Name,Server,Type,Count,LastConsumed,Allocated,ServerType",
+            part(terms.has(Key::WithClusters), "Cluster,Allowed"),
+            "Flags",
         ],
         Entity::Wckey => &["WCKey,Cluster,User"],
         Entity::Tres => &["Type,Name%15,ID"],

@@ -55,7 +55,8 @@ const PARTITION: &str = "PartitionName={PartitionName}\n   \
     <\n   TRESBillingWeights={TRESBillingWeights}>\
     <\n   {PowerSettings}>\n";
 
-const LICENSE: &str = "LicenseName={Name}\n    Total={Total} Used={Used} Free={Free} Reserved={Reserved} Remote=no";
+const LICENSE: &str = "LicenseName={Name}\n    Total={Total} Used={Used} Free={Free} Reserved={Reserved} Remote={Remote}\
+    <\n    LastConsumed={LastConsumed} LastDeficit={LastDeficit} LastUpdate={LastUpdate}>";
 
 const RESERVATION: &str = "ReservationName={Name} StartTime={Start} EndTime={End} Duration={Duration}\n   \
     Nodes={Nodes} NodeCnt={NodeCnt} CoreCnt={CoreCnt} Features={Features} PartitionName={Partition} Flags={Flags}\

@@ -107,7 +107,7 @@ pub static KEYS: LazyTable<Key<Config>> = lazy_table![
     works("KillOnBadExit", |c, v| put(&mut c.steps.kill_on_bad_exit, yes(v)?)).default("0").form(BIT),
     works("KillWait", |c, v| put(&mut c.agents.kill_wait, seconds(v)?)).number("30", "sec"),
     options("LaunchParameters", &LAUNCH),
-    no_effect("LicenseParameters", "it concerns the licenses of slurmdbd, and all licenses are in Licenses="),
+    options("LicenseParameters", &LICENSE_PARAMETERS),
     works("Licenses", |c, v| put(&mut c.licenses, licenses(v)?)),
     one_of("LogTimeFormat", "", &TIME_FORMATS).default("iso8601_ms"),
     works("MailDomain", |c, v| put(&mut c.controller.mail_domain, optional(v))),
@@ -296,6 +296,9 @@ fn first_port(range: &str) -> Result<u16, BadValue> {
     let (first, last) = range.split_once('-').unwrap_or((range, range));
     value::port(last).and(value::port(first))
 }
+
+static LICENSE_PARAMETERS: LazyTable<Key<Config>> =
+    lazy_table![works("RemoteFuzzyMatch", |c, _| put(&mut c.accounting.short_license_names, true))];
 
 fn licenses(list: &str) -> Result<Vec<Licenses>, BadValue> {
     let entry = |item: &str| {

@@ -31,6 +31,8 @@ pub enum Entity {
     Transaction,
     #[n(11)]
     Reservation,
+    #[n(12)]
+    Resource,
 }
 
 /// All of it is done, or nothing.

@@ -1,4 +1,4 @@
-//! The fields of clusters, accounts, users, associations, QOS, wckeys and TRES.
+//! The fields of clusters, accounts, users, associations, QOS, wckeys, remote licenses and TRES.
 
 use std::collections::BTreeMap;
 
@@ -35,8 +35,8 @@ pub static FIELDS: LazyTable<Field<Value>> = lazy_table![
     field("Cluster", "Clusters", 10, |r, c| c.put(r.cluster.map(|it| &it.name).or_else(|| Some(&r.accounts().cluster(r.cluster_id()?)?.name)))),
     field("Name", "", 10, name),
     field("Partition", "Partitions", 10, |r, c| c.put(r.association.and_then(|it| it.partition.as_ref()))),
-    field("ID", "", 6, |r, c| c.put(r.cluster.map(|_| 0).or(r.association.map(|it| it.id.0)).or(r.qos.map(|it| it.id.0)).or(r.wckey.map(|it| it.id.0)).or(r.tres.map(|it| it.id.0)))),
-    field("Descr", "Description", 20, |r, c| c.put(r.account.map(|it| &it.description).or(r.qos.map(|it| &it.description)))),
+    field("ID", "", 6, |r, c| c.put(r.cluster.map(|_| 0).or(r.association.map(|it| it.id.0)).or(r.qos.map(|it| it.id.0)).or(r.wckey.map(|it| it.id.0)).or(r.tres.map(|it| it.id.0)).or(r.resource.map(|it| it.id.0)))),
+    field("Descr", "Description", 20, |r, c| c.put(r.account.map(|it| &it.description).or(r.qos.map(|it| &it.description)).or(r.resource.map(|it| &it.description)))),
     field("Org", "Organization", 20, |r, c| c.put(r.account.map(|it| &it.organization))),
     field("Admin", "AdminLevel", 9, |r, c| c.put(r.user.map(|it| it.level.name()))),
     field("Def Acct", "DefaultAccount", 10, |r, c| c.put(r.user.filter(|_| !r.deleted).and_then(|it| r.accounts().default_account(&it.name)))),
@@ -62,7 +62,7 @@ pub static FIELDS: LazyTable<Field<Value>> = lazy_table![
     field("UsageThres", "UsageThreshold", 10, |r, c| c.show_some(r.qos.and_then(|it| it.usage_threshold))),
     field("LimitFactor", "", 11, |r, c| c.show_some(r.qos.and_then(|it| it.limit_factor))),
     field("WCKey", "WCKeys", 10, |r, c| c.put(r.wckey.map(|it| &it.name))),
-    field("Type", "", 8, |r, c| c.put(r.tres.map(|it| it.kind_and_name().0))),
+    field("Type", "", 8, |r, c| c.put(r.tres.map(|it| it.kind_and_name().0).or(r.resource.map(|_| "License")))),
     field("Problem", "Problems", 40, |r, c| c.put(r.problem)),
     field("Class", "Classification", 9, |r, c| c.put(r.cluster.map(|it| &it.classification))),
     field("Features", "", 20, |r, c| c.list(r.cluster.iter().flat_map(|it| &it.features))),
@@ -74,6 +74,12 @@ pub static FIELDS: LazyTable<Field<Value>> = lazy_table![
     field("TRES", "", 20, |r, c| c.put(r.local().and_then(|it| it.outages().next()).map(|it| r.accounts().spell_tres(it.tres.iter().copied())))),
     field("Federation", "", 10, |_, _| {}),
     field("FedState", "FedStateRaw", 12, |r, c| c.put(r.cluster.map(|_| "NA"))),
+    field("Server", "", 10, |r, c| c.put(r.resource.map(|it| &it.server))),
+    field("ServerType", "", 10, |r, c| c.put(r.resource.map(|it| &it.server_type))),
+    field("Count", "", 6, |r, c| c.put(r.resource.map(|it| it.count))),
+    field("LastConsumed", "", 12, |r, c| c.put(r.resource.map(|it| it.last_consumed))),
+    field("Allocated", "", 9, |r, c| c.put(r.resource.map(|it| it.allocated()))),
+    field("Allowed", "", 8, |r, c| c.put(r.resource.map(|_| r.part.map_or(0, |(_, allowed)| allowed)))),
     limit!("GrpJobs", 7, GrpJobs),
     limit!("GrpJobsAccrue", 13, GrpJobsAccrue),
     limit!("GrpSubmit", 9, GrpSubmitJobs),
@@ -123,7 +129,10 @@ impl<'a> Row<'a> {
     }
 
     fn cluster_id(&self) -> Option<ClusterId> {
-        self.association.map(|it| it.cluster).or(self.wckey.map(|it| it.cluster))
+        self.association
+            .map(|it| it.cluster)
+            .or(self.wckey.map(|it| it.cluster))
+            .or(self.part.map(|(cluster, _)| cluster))
     }
 
     fn user_name(&self) -> Option<&'a Text> {
@@ -168,7 +177,11 @@ fn account(row: &Row<'_>, cell: Cell<'_>) {
 
 fn name(row: &Row<'_>, cell: Cell<'_>) {
     let own = [row.qos.map(|it| &it.name), row.cluster.map(|it| &it.name), row.account.map(|it| &it.name)];
-    let own = own.into_iter().chain([row.user.map(|it| &it.name), row.wckey.map(|it| &it.name)]).flatten().next();
+    let own = own
+        .into_iter()
+        .chain([row.user.map(|it| &it.name), row.wckey.map(|it| &it.name), row.resource.map(|it| &it.name)])
+        .flatten()
+        .next();
     cell.put(own.map(|name| &**name).or(row.tres.map(|it| it.kind_and_name().1)));
 }
 
@@ -178,6 +191,7 @@ fn flags(row: &Row<'_>, cell: Cell<'_>) {
         (Some(qos), ..) => cell.list(deleted.into_iter().chain(qos.flags.iter().map(|flag| flag.name()))),
         (_, Some(account), _) if account.users_coordinate => cell.list(deleted.into_iter().chain(["UsersAreCoords"])),
         (.., Some(_)) => cell.put(deleted),
+        _ if let Some(resource) = row.resource => cell.list(deleted.into_iter().chain(resource.flags())),
         _ => cell.put(deleted.unwrap_or("None")),
     }
 }

@@ -89,15 +89,18 @@ fn named(scene: &Scene<'_>, jobs: &[&Shared<Job>], state: &str) -> String {
 
 fn licenses(scene: &Scene<'_>, job: &Job, story: &mut Story) -> String {
     let (state, wanted) = (scene.state, job.spec.demand.shape.licenses.iter().flat_map(|request| &request.wanted));
-    let short = wanted.clone().filter_map(|license| {
-        let total = state.config().licenses.iter().find(|known| known.name == license.name).map_or(0, |it| it.count);
-        let free = total.saturating_sub(state.licenses_in_use(&license.name));
-        let (name, needed) = (&license.name, license.count);
+    let wanted = wanted.map(|license| {
+        let known = state.layout().license(&license.name);
+        (known.map_or(&license.name, |known| &known.name), license.count, known)
+    });
+    let short = wanted.clone().filter_map(|(name, needed, known)| {
+        let (total, usable) = known.map_or((0, 0), |all| (all.count, state.usable_licenses(all)));
+        let free = usable.saturating_sub(state.licenses_in_use(name));
         (free < needed).then(|| format!("it needs {needed} of {name}, and {free} of {total} are free"))
     });
     let holds = |other: &&Shared<Job>| {
         let mut held = other.allocation().into_iter().flat_map(|given| &given.licenses);
-        held.any(|held| wanted.clone().any(|license| license.name == held.name))
+        held.any(|held| wanted.clone().any(|(name, ..)| *name == held.name))
     };
     story.fact("Licenses", phrase!["held by ", named(scene, &state.holding().filter(holds).collect_vec(), "running")]);
     format!("waits for licenses: {}", list(short))

@@ -82,6 +82,10 @@ impl<'a> Editor<'a> {
                 .map(Record::Association)
                 .chain(wckeys.map(Record::Wckey))
                 .for_each(|record| self.remove(record));
+            for mut resource in self.accounts.resources().cloned().collect_vec() {
+                resource.edit().allowed.remove(&cluster.id);
+                self.put(Record::Resource(resource))?;
+            }
             self.remove(Record::Cluster(cluster.clone()));
         }
         self.list("Deleting clusters...", clusters.iter().map(|cluster| &cluster.name));

@@ -36,6 +36,7 @@ impl Editor<'_> {
             Record::User(user) => (user.name.clone(), None, Some(&user.name)),
             Record::Association(own) => (format!("id_assoc={}", own.id).into(), Some(&own.account), own.user.as_ref()),
             Record::Qos(qos) => (qos.name.clone(), None, None),
+            Record::Resource(resource) => (resource.full_name(), None, None),
             Record::Wckey(wckey) => (format!("id_wckey={}", wckey.id).into(), None, Some(&wckey.user)),
         };
         self.plan.transactions.push(Transaction {
@@ -58,5 +59,6 @@ fn kind(record: &Record) -> &'static str {
         Record::Association(_) => "Associations",
         Record::Qos(_) => "QOS",
         Record::Wckey(_) => "WCKeys",
+        Record::Resource(_) => "Resources",
     }
 }

@@ -129,7 +129,7 @@ impl Decision<'_> {
 
     fn check_licenses(&self, new: &Reservation) -> Result<(), Refusal> {
         for wanted in &new.licenses {
-            let all = self.config.licenses.iter().find(|known| known.name == wanted.name).map_or(0, |it| it.count);
+            let all = self.layout().licenses().iter().find(|known| known.name == wanted.name).map_or(0, |it| it.count);
             let rivals = self.reservations.iter().filter(|it| it.name != new.name && coincide(new, it, self.now));
             let left = rivals.fold(all, |left, rival| left.saturating_sub(rival.license_count(&wanted.name)));
             if wanted.count > left {

@@ -1,0 +1,24 @@
+//! How many licenses jobs may have, and what follows from a change to a remote one.
+
+use drover_model::accounts::Resource;
+use drover_model::shape::Licenses;
+
+use crate::State;
+
+impl State {
+    /// How many of the cluster's licenses of one name are not in use outside it.
+    pub fn usable_licenses(&self, all: &Licenses) -> u32 {
+        all.count.saturating_sub(self.accounts.resource(&all.name).map_or(0, |remote| remote.deficit))
+    }
+
+    /// To be called before the accounts take the change. A site reports `LastConsumed` often, so that leaves the
+    /// layout as it is.
+    pub(crate) fn expect_resource(&mut self, resource: &Resource, stays: bool) {
+        let (old, new) = (self.accounts.resource(&resource.full_name()), stays.then_some(resource));
+        if old.and_then(|old| old.licenses()) != new.and_then(Resource::licenses) {
+            self.forget_layout();
+        } else if old.map(|old| old.deficit) != new.map(|new| new.deficit) {
+            self.index.revisions.availability += 1;
+        }
+    }
+}
