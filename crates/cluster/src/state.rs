@@ -177,7 +177,10 @@ impl State {
     }
 
     pub fn layout(&self) -> &Layout {
-        self.layout.get_or_init(|| Layout::new(&self.config, &self.partitions, self.nodes.iter().map(|node| &**node)))
+        self.layout.get_or_init(|| {
+            let remote_licenses = self.accounts.resources().filter_map(|resource| resource.licenses());
+            Layout::new(&self.config, &self.partitions, self.nodes.iter().map(|node| &**node), remote_licenses)
+        })
     }
 
     pub fn job(&self, id: JobId) -> Option<&Shared<Job>> {
