@@ -228,10 +228,13 @@ impl Index {
             for &node in &held.allocation.fenced {
                 _ = if new.is_some() { self.fences.insert(node, held.job) } else { self.fences.remove(&node) };
             }
-            for license in &held.allocation.licenses {
-                let used = self.licenses.entry(license.name.clone()).or_default();
-                *used = if new.is_some() { *used + license.count } else { *used - license.count };
-            }
+        }
+        let [before, after] = [&old, &new].map(|held| held.as_ref().map_or(&[][..], |it| &it.allocation.licenses));
+        if before != after {
+            before.iter().for_each(|it| *self.licenses.entry(it.name.clone()).or_default() -= it.count);
+            after.iter().for_each(|it| *self.licenses.entry(it.name.clone()).or_default() += it.count);
+            // The plan has counted on a running job's licenses until its end.
+            self.revisions.availability += u64::from(old.is_some() && new.is_some());
         }
     }
 
