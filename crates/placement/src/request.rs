@@ -11,7 +11,6 @@ use fixedbitset::FixedBitSet;
 
 use crate::gres::{GPU, Rule, Want, Wants, divides_gpus};
 use crate::layout::Layout;
-use crate::licenses;
 use crate::network::Network;
 use crate::offer::Least;
 use crate::scope::{self, Scope};
@@ -91,7 +90,7 @@ impl Layout {
             memory: None,
             max_memory_per_node: None,
             wants: wants.list.clone(),
-            licenses: licenses::options(shape.licenses.as_ref(), self)?,
+            licenses: self.license_options(shape.licenses.as_ref())?,
             tenancy,
             sharers,
             whole_nodes,

@@ -1,4 +1,4 @@
-//! A running job gives up some of its nodes: by order, or under `--no-kill` because they have failed.
+//! A running job gives up some of its nodes or licenses: by order, or under `--no-kill` because nodes have failed.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use drover_model::history::Entry;
 use drover_model::hook::Hook;
 use drover_model::job::{Happening, Job, Outcome};
 use drover_model::order::JobChange;
-use drover_model::shape::Dealing;
+use drover_model::shape::{Dealing, LicenseRequest, Licenses};
 use drover_model::usage::Charge;
 use drover_model::{Code, JobId, NodeIndex, Refusal, StepId, Uid, hostlist};
 
@@ -55,6 +55,20 @@ impl State {
             _ => return Ok(surplus),
         })
     }
+
+    /// The licenses that `Licenses` leaves to a running job.
+    pub(super) fn licenses_kept(
+        &self,
+        job: &Job,
+        asked: Option<&LicenseRequest>,
+        by: Uid,
+    ) -> Result<Vec<Licenses>, Refusal> {
+        self.require_operator(by, "change the licenses of a running job")?;
+        let given = job.allocation().filter(|_| job.end.is_none()).ok_or(Code::JobNotPending)?;
+        let is_held = |kept: &Licenses| given.licenses.iter().any(|it| it.name == kept.name && it.count >= kept.count);
+        let kept = self.layout().license_options(asked)?.into_iter().find(|set| set.iter().all(is_held));
+        kept.ok_or_else(|| Code::JobNotPending.because("a running job can give licenses back, but get no more"))
+    }
 }
 
 impl Decision<'_> {
@@ -84,12 +98,23 @@ impl Decision<'_> {
             shares,
             ..given.clone()
         };
-        let charge = self.charge_of(&job, &allocation);
-        self.change(id, Change::Shrunk { at: self.now, allocation: allocation.into(), charge });
+        self.leave_with(&job, allocation);
         self.note(id, by, Happening::Shrunk(self.layout().host_list(gone.iter().copied())));
+    }
+
+    pub(super) fn keep_licenses(&mut self, id: JobId, licenses: Vec<Licenses>) {
+        let Some(job) = self.current(id) else { return };
+        if let Some(given) = job.allocation().filter(|given| given.licenses != licenses) {
+            self.leave_with(&job, Allocation { licenses, ..given.clone() });
+        }
+    }
+
+    fn leave_with(&mut self, job: &Job, allocation: Allocation) {
+        let charge = self.charge_of(job, &allocation);
+        self.change(job.id, Change::Shrunk { at: self.now, allocation: allocation.into(), charge });
         // The run's own entry in the history counts its last size for all of its time.
         let used = |job: &Job| Charge::of(job, self.now).filter(|_| !self.config.accounting.enforced.no_jobs);
-        if let Some((before, after)) = used(&job).zip(self.job(id).and_then(|job| used(job))) {
+        if let Some((before, after)) = used(job).zip(self.job(job.id).and_then(|job| used(job))) {
             self.add_history(vec![Entry::Charges([before.beyond(&after)].into())], &|_| None);
         }
     }

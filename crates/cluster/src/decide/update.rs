@@ -42,7 +42,7 @@ impl Decision<'_> {
             return Err(Code::JobFinished.into());
         }
         let mut new = job.clone();
-        let (mut names, mut surplus) = (Vec::new(), BTreeSet::new());
+        let (mut names, mut surplus, mut licenses) = (Vec::new(), BTreeSet::new(), None);
         for change in changes {
             if matches!(change, JobChange::Nodes(_) | JobChange::RequiredNodes(_)) && job.run.is_some() {
                 if names.contains(&SIZE) {
@@ -50,6 +50,14 @@ impl Decision<'_> {
                 }
                 surplus = self.surplus(job, change)?;
                 names.push(SIZE);
+                continue;
+            }
+            if let JobChange::Licenses(asked) = change
+                && job.run.is_some()
+            {
+                licenses = Some(self.licenses_kept(job, asked.as_ref(), by)?);
+                new.spec.edit().demand.edit().shape.licenses.clone_from(asked);
+                names.push("Licenses");
                 continue;
             }
             if job.run.is_some() && restates(job, change) {
@@ -101,6 +109,7 @@ impl Decision<'_> {
             self.reconsider(job.id);
             self.judge_anew(job.id, past);
         }
+        licenses.into_iter().for_each(|kept| self.keep_licenses(job.id, kept));
         self.give_up(job.id, &surplus, by);
         self.reconsider(job.id);
         if renamed {
