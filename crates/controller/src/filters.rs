@@ -36,6 +36,10 @@ impl Filters {
     }
 }
 
+fn limit_required() -> Refusal {
+    Code::BadTimeLimit.because("this cluster takes no job without a limit")
+}
+
 impl Controller {
     /// What the script says to the user goes to `replies`.
     pub async fn filter_submit(
@@ -75,9 +79,7 @@ impl Controller {
         match plugin {
             SubmitPlugin::RequireTimeLimit => match demand.time_limit {
                 None => return Err(Code::NoTimeLimit.because("give one with --time")),
-                Some(TimeLimit::Unlimited) => {
-                    return Err(Code::BadTimeLimit.because("this cluster takes no job without a limit"));
-                }
+                Some(TimeLimit::Unlimited) => return Err(limit_required()),
                 Some(TimeLimit::Minutes(_)) => {}
             },
             SubmitPlugin::AllPartitions if demand.partitions.is_empty() => {
@@ -103,7 +105,15 @@ impl Controller {
         order: JobOrder,
         replies: &mut Writer,
     ) -> Result<Vec<JobRefusal>, Refusal> {
-        let scripted = self.view().config().hooks.submit_plugins.contains(&SubmitPlugin::Lua);
+        let runs = |plugin| self.view().config().hooks.submit_plugins.contains(&plugin);
+        if let JobAction::Update(changes) = &order.action
+            && changes.contains(&JobChange::TimeLimit(TimeLimit::Unlimited))
+            && runs(SubmitPlugin::RequireTimeLimit)
+        {
+            let named = targets(&self.view(), &order.filter, by).into_iter();
+            return Ok(named.map(|(job, _)| JobRefusal { job, refusal: limit_required() }).collect());
+        }
+        let scripted = runs(SubmitPlugin::Lua);
         let changes = match &order.action {
             JobAction::Update(changes) if scripted => changes.clone(),
             JobAction::Hold { .. } if scripted => vec![JobChange::Priority(0)],
