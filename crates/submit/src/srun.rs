@@ -207,7 +207,7 @@ fn attend(
 /// `srun`'s own prolog or epilog, which gets the step's command as its arguments.
 fn run_here(name: &str, path: &Bytes, words: &[Bytes], environment: &Bytes, signals: &Signals) -> Result<(), Failure> {
     let mut command = Command::new(path);
-    command.args(words).envs(crate::exports::entries(environment));
+    command.args(words).envs(crate::exports::entries(environment)).env("SLURM_SCRIPT_CONTEXT", format!("{name}_srun"));
     signals.spare(&mut command, || Ok(()));
     match command.status() {
         Ok(status) if status.success() => Ok(()),

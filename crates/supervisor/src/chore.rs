@@ -45,7 +45,8 @@ impl Chore {
                 failed => failed,
             },
             (Chore::Epilogs(hooks, task), Some(program)) => {
-                let outcomes: Vec<_> = hooks.iter().map(|hook| run_hook(hook, program, *task, Stdio::null())).collect();
+                let outcomes: Vec<_> =
+                    hooks.iter().map(|hook| run_hook(hook, "epilog_task", program, *task, Stdio::null())).collect();
                 outcomes.into_iter().collect()
             }
             (Chore::Prologs(_) | Chore::Epilogs(..), None) => Ok(()),
@@ -62,7 +63,7 @@ impl Chore {
 
 fn prolog(hook: &Bytes, program: &mut Program) -> io::Result<()> {
     let output = File::from(memfd_create(c"prolog", MFdFlags::MFD_CLOEXEC)?);
-    run_hook(hook, program, Pid::this(), output.try_clone()?.into())
+    run_hook(hook, "prolog_task", program, Pid::this(), output.try_clone()?.into())
         .map_err(|error| io::Error::other(format!("TaskProlog failed: {error}")))?;
     io::Seek::rewind(&mut &output)?;
     for line in io::BufReader::new(output.take(limits::ENVIRONMENT_BYTES as u64)).split(b'\n') {
@@ -85,7 +86,7 @@ fn prolog(hook: &Bytes, program: &mut Program) -> io::Result<()> {
     Ok(())
 }
 
-fn run_hook(hook: &Bytes, program: &Program, task: Pid, output: Stdio) -> io::Result<()> {
+fn run_hook(hook: &Bytes, context: &str, program: &Program, task: Pid, output: Stdio) -> io::Result<()> {
     let failed = |cause: &dyn std::fmt::Display| io::Error::other(format!("{hook}: {cause}"));
     let own = variable("SLURM_TASK_PID", task);
     let variables = program.variables().chain([&own[..]]).filter_map(|entry| {
@@ -93,7 +94,7 @@ fn run_hook(hook: &Bytes, program: &Program, task: Pid, output: Stdio) -> io::Re
         Some((OsStr::from_bytes(name), OsStr::from_bytes(entry.get(name.len() + 1..)?)))
     });
     let mut command = Command::new(Path::new(".").join(Path::new(hook)));
-    command.env_clear().envs(variables).stdin(Stdio::null()).stdout(output);
+    command.env_clear().envs(variables).env("SLURM_SCRIPT_CONTEXT", context).stdin(Stdio::null()).stdout(output);
     let mut process = command.spawn().map_err(|error| failed(&error))?;
 
     let deadline = Instant::now() + HOOK_PATIENCE;
