@@ -245,6 +245,7 @@ impl State {
         let job = job.het.as_ref().and_then(|component| self.job(component.leader)).map_or(job, |leader| leader);
         match (job.hold, job.dependency.as_ref().map(|dependency| dependency.status())) {
             (Some(Hold::User | Hold::SpecialExit), _) => Reason::JobHeldUser,
+            (Some(Hold::ReservationGone), _) => Reason::ReservationDeleted,
             (Some(Hold::Admin), _) => Reason::JobHeldAdmin,
             (Some(Hold::TooManyRequeues), _) => Reason::JobHoldMaxRequeue,
             (_, Some(Status::Failed)) => Reason::DependencyNeverSatisfied,

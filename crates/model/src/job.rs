@@ -109,6 +109,9 @@ pub enum Hold {
     /// Requeued `MaxBatchRequeue` times for failures. Only an operator lifts it.
     #[n(3)]
     TooManyRequeues,
+    /// The reservation that it waited for has ended. Its owner may lift it.
+    #[n(4)]
+    ReservationGone,
 }
 
 /// The tasks of an array that one record stands for. A task gets a record and an id of its own only when its fate

@@ -39,6 +39,7 @@ reasons! {
     18 Reservation,
     19 Prolog,
     20 MaxMemPerLimit,
+    21 ReservationDeleted,
     30 InvalidAccount,
     32 QOSNotAllowed,
     33 InvalidQOS,

@@ -120,7 +120,7 @@ impl Decision<'_> {
         };
         let Some(all) = self.components(id).map(due).collect::<Option<Vec<_>>>() else { return };
         let holds = all.iter().flat_map(|(.., holds)| *holds).flatten();
-        let hold = holds.min_by_key(|hold| matches!(hold, Hold::User | Hold::SpecialExit));
+        let hold = holds.min_by_key(|hold| matches!(hold, Hold::User | Hold::SpecialExit | Hold::ReservationGone));
         for (job, end, _) in all.iter().rev() {
             self.requeue(job, end, hold);
         }

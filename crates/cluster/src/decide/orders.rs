@@ -185,7 +185,7 @@ impl Decision<'_> {
             _ if job.is_finished() => return Err(Code::JobFinished.into()),
             None => return Ok(()),
             Some(Hold::Admin | Hold::TooManyRequeues) => self.require_operator(by, "lift this hold")?,
-            Some(Hold::User | Hold::SpecialExit) => {}
+            Some(Hold::User | Hold::SpecialExit | Hold::ReservationGone) => {}
         }
         if job.spec.demand.priority.is_some() {
             let mut spec = job.spec.clone();

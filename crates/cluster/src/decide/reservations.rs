@@ -172,7 +172,7 @@ impl Decision<'_> {
             self.change(job.id, Change::Respecified { spec, needs: job.needs.clone(), time_limit: job.time_limit });
             self.note(job.id, None, Happening::Warned(format!("its reservation {name} is gone").into()));
             if held {
-                self.change(job.id, Change::Held(Some(Hold::User)));
+                self.change(job.id, Change::Held(Some(Hold::ReservationGone)));
                 self.note(job.id, None, Happening::Held);
                 self.reconsider(job.id);
             }

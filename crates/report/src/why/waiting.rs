@@ -56,6 +56,7 @@ fn held(job: &Job, hold: Hold, story: &mut Story) -> Phrase {
     let (who, why) = match hold {
         Hold::User => ("Let it run", "is held, and starts only once it is released".into()),
         Hold::SpecialExit => ("Let it run again", phrase!["is held, since its last run ", verdict::exit(job.exit)]),
+        Hold::ReservationGone => ("Let it run elsewhere", "is held, since its reservation has ended".into()),
         Hold::Admin => ("Only an operator can let it run,", "is held by an operator".into()),
         Hold::TooManyRequeues => {
             ("Only an operator can let it run,", "is held, since it lost a node more than MaxBatchRequeue times".into())

@@ -100,7 +100,7 @@ proptest! {
         while advance(&mut world) {
             check(&world);
         }
-        prop_assert_eq!(world.picture().replace("JobHeldUser", "").trim().to_owned(), "");
+        prop_assert_eq!(world.picture().replace("ReservationDeleted", "").trim().to_owned(), "");
     }
 
     #[test]

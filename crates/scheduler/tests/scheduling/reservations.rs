@@ -49,7 +49,7 @@ fn the_end_turns_running_jobs_out_and_holds_waiting_ones() {
     world.submit(["in=r exclusive t=100", "in=r"]);
     world.wait(60);
     world.clear();
-    assert_eq!((&*world.states(), &*world.picture()), ("TO PD", "JobHeldUser"));
+    assert_eq!((&*world.states(), &*world.picture()), ("TO PD", "ReservationDeleted"));
 
     let mut world = World::new("ResvOverRun=10");
     world.reserve("r", "at=0 for=60 nodes=n1 users=u2001 NO_HOLD_JOBS_AFTER_END").unwrap();
