@@ -47,7 +47,8 @@ const PARTITION: &str = "PartitionName={PartitionName}\n   \
     {LimitSettings}\n   \
     Nodes={PartitionNodes}\n   \
     {PrioritySettings}\n   \
-    {EndingSettings}\n   \
+    {EndingSettings}\
+    <\n   Topology={Topology}>\n   \
     State={PartitionState} TotalCPUs={TotalCPUs} TotalNodes={Nodes} SelectTypeParameters={SelectTypeParameters}\n   \
     JobDefaults={JobDefaults}\n   \
     {MemorySettings}\n   \

@@ -106,7 +106,7 @@ impl Decision<'_> {
             let is_good =
                 |node: NodeIndex| self.is_in_service(node) && !(replaces_busy && self.jobs_on(node).next().is_some());
             let survey = LazyCell::new(|| Survey::new(self, reservation));
-            let request = LazyCell::new(|| survey.request(None));
+            let request = LazyCell::new(|| survey.request(None, true));
             let least_cores = reservation.nodes.values().next()?.as_ref().map(|_| 1);
             let matters = |&node: &NodeIndex| match reservation.nodes.contains_key(&node) {
                 true => !is_good(node),
@@ -256,12 +256,16 @@ impl<'a> Survey<'a> {
         old.is_ok_and(|old| old.active_at.is_some() && old.nodes.contains_key(&node))
     }
 
-    /// For nodes of its partition that have its features.
-    fn request(&self, count: Option<u32>) -> Result<(Request, Partition), Refusal> {
+    /// For nodes of its partition that have its features. Unless they may lie `anywhere`, they lie as a job's would.
+    fn request(&self, count: Option<u32>, anywhere: bool) -> Result<(Request, Partition), Refusal> {
         let pool = self.decision.pool(self.own.partition.as_ref())?;
-        let pool = Partition { nodes: pool.nodes.clone(), ..Partition::named(pool.name.clone()) };
+        let pool = Partition {
+            nodes: pool.nodes.clone(),
+            topology: pool.topology.clone(),
+            ..Partition::named(pool.name.clone())
+        };
         let (nodes, constraint) = (count.map(IndexSet::from), self.own.features.clone());
-        let shape = Shape { nodes, constraint, spread: true, ..Shape::default() };
+        let shape = Shape { nodes, constraint, spread: anywhere, ..Shape::default() };
         Ok((self.decision.layout().request(&shape, &pool)?, pool))
     }
 
@@ -273,12 +277,19 @@ impl<'a> Survey<'a> {
         count: Option<(u32, Option<u32>)>,
     ) -> Result<Vec<NodeIndex>, Refusal> {
         let (decision, layout) = (self.decision, self.decision.layout());
-        let (request, pool) = self.request(count.map(|count| count.0))?;
+        let (request, pool) = self.request(count.map(|count| count.0), true)?;
         let mut nodes = request.scope().nodes(layout).filter(|&node| decision.is_in_service(node)).collect_vec();
         nodes.sort_by_cached_key(|node| (!first.contains(node), decision.jobs_on(*node).next().is_some(), *node));
         let Some((count, cores)) = count else { return Ok(nodes) };
         let offer = |node| request.offer(layout, node, layout.capacity(node)).filter(|_| self.is_free(node, cores));
-        let portions = request.select(layout, nodes.iter().copied(), offer).ok_or_else(|| {
+        // In a block topology, a job of its size could not run on nodes that are picked at will.
+        let together =
+            first.is_empty().then(|| self.request(Some(count), false).ok()).flatten().and_then(|(near, _)| {
+                let is_clear =
+                    |node: &NodeIndex| !self.own.has(Flag::IgnoreJobs) || decision.jobs_on(*node).next().is_none();
+                near.select(layout, nodes.iter().copied().filter(is_clear), offer)
+            });
+        let portions = together.or_else(|| request.select(layout, nodes.iter().copied(), offer)).ok_or_else(|| {
             let free = nodes.iter().filter(|&&node| self.is_free(node, cores)).count();
             Code::NodesBusy.because(format!(
                 "{count} nodes are asked for, and partition {} has {free} that would do at that time",
