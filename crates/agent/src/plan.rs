@@ -33,7 +33,8 @@ impl Site {
         let (job, node) = (&*launch.job, &self.settings.node.name);
         let mut own = self.with_own(Variables::of_batch_script(job, &self.settings.cluster_name, node));
         let streams = [Stream::Input, Stream::Output, Stream::Error].map(|stream| stream.path_on(job, Some(node)));
-        let script = Script { text: launch.script.clone(), arguments: job.spec.arguments.clone(), streams };
+        let arguments = job.spec.arguments.iter().map(Into::into).collect();
+        let script = Script { text: launch.script.clone(), arguments, streams };
         let share = job.allocation().and_then(|given| given.shares.get(given.batch_share as usize));
         share.inspect(|share| self.bounds.additions.ration_gpu(share, &mut own));
         Plan {

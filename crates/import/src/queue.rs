@@ -98,7 +98,7 @@ pub fn waiting(job: &Value, scripts: &Scripts, now: Timestamp) -> anyhow::Result
     let environment = scripts.environment(id)?;
     let spec = submission.spec.edit();
     (spec.submit_line, spec.command) = (line.as_str().into(), command.map(|path| path.as_str().into()));
-    spec.arguments = arguments.iter().flatten().map(|&word| word.into()).collect();
+    spec.arguments = arguments.iter().flatten().collect();
     spec.labels.edit().wckey = given(job, "/wckey").filter(|name| !name.starts_with('*')).map(Into::into);
     let policy = spec.policy.edit();
     (policy.begin, policy.deadline) = (time("/eligible_time")?.filter(|&at| at > now), time("/deadline")?);

@@ -49,7 +49,7 @@ impl Jobs {
         if self.variety >= Variety::Sweep {
             let (spec, name) = (job.spec.edit(), format!("sample-{number}"));
             spec.submit_line = format!("sbatch -J {name} -o logs/{name}.out job.sh {name}.dat").into_bytes().into();
-            spec.arguments = vec![format!("{name}.dat").into_bytes().into()];
+            spec.arguments = [format!("{name}.dat")].iter().collect();
             spec.process.edit().stdout = Some(format!("logs/{name}.out").into_bytes().into());
             (spec.name, spec.demand) = (name.into(), demand(job.token >> 32).into());
         }

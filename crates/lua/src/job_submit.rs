@@ -72,7 +72,15 @@ impl UserData for Description {
 impl Description {
     fn get(&mut self, lua: &Lua, name: &str) -> mlua::Result<Value> {
         let asked = &self.call.asked;
-        let words = || asked.spec.command.iter().chain(&asked.spec.arguments).cloned().map(Scalar::Text);
+        let words = || {
+            asked
+                .spec
+                .command
+                .as_deref()
+                .into_iter()
+                .chain(asked.spec.arguments.iter())
+                .map(|word| Scalar::Text(word.into()))
+        };
         match (name, &asked.environment) {
             ("cron_job", _) => asked.schedule.is_some().into_lua(lua),
             ("argc", _) => words().count().into_lua(lua),

@@ -90,3 +90,25 @@ pub mod ord_map {
         decoder.map_iter_with::<C, K, V>(context)?.collect()
     }
 }
+
+/// For `#[cbor(with = "..")]` on a list that takes one word.
+pub mod thin_vec {
+    use minicbor::encode::{Error, Write};
+    use minicbor::{Decode, Decoder, Encode, Encoder};
+    use thin_vec::ThinVec;
+
+    pub fn encode<C, T: Encode<C>, W: Write>(
+        list: &[T],
+        encoder: &mut Encoder<W>,
+        context: &mut C,
+    ) -> Result<(), Error<W::Error>> {
+        list.encode(encoder, context)
+    }
+
+    pub fn decode<'a, C, T: Decode<'a, C>>(
+        decoder: &mut Decoder<'a>,
+        context: &mut C,
+    ) -> Result<ThinVec<T>, super::DecodeError> {
+        Vec::decode(decoder, context).map(ThinVec::from)
+    }
+}

@@ -4,6 +4,7 @@ use std::fmt;
 
 use imbl::OrdMap;
 use minicbor::{Decode, Encode};
+use thin_vec::ThinVec;
 
 use crate::allocation::Allocation;
 use crate::dependency::Dependency;
@@ -55,8 +56,8 @@ pub struct Job {
     #[n(13)]
     pub exit: Exit,
     /// What happened besides the submit, the start and the end, oldest first.
-    #[n(14)]
-    pub timeline: Vec<Moment>,
+    #[cbor(n(14), with = "crate::codec::thin_vec")]
+    pub timeline: ThinVec<Moment>,
     #[n(15)]
     pub needs: Shared<Needs>,
     /// Present in a heterogeneous job.
@@ -431,7 +432,7 @@ impl Job {
             run: Some(Box::new(run)),
             dependency: None,
             end: None,
-            timeline: Vec::new(),
+            timeline: ThinVec::new(),
             ..*self
         }
     }
@@ -532,4 +533,16 @@ impl Job {
 /// Splits a stored environment, which is `NAME=value` entries that each end with a zero byte.
 pub fn variables(environment: &Bytes) -> impl Iterator<Item = &[u8]> {
     environment.split(|&byte| byte == 0).filter(|entry| !entry.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::spec::Process;
+
+    /// With their counts and the allocator's header, each just fills a multiple of 16 bytes.
+    #[test]
+    fn the_records_that_each_waiting_job_has_stay_small() {
+        assert_eq!([size_of::<Job>(), size_of::<JobSpec>(), size_of::<Process>()], [136, 72, 72]);
+    }
 }

@@ -53,6 +53,7 @@ pub mod trust;
 pub mod update;
 pub mod upkeep;
 pub mod usage;
+mod words;
 
 pub use id::{Gid, JobId, NodeIndex, RunId, StepId, Uid};
 pub use index_set::IndexSet;
@@ -62,6 +63,7 @@ pub use shared::Shared;
 pub use size::Mebibytes;
 pub use text::{Bytes, Digest, Text};
 pub use time::{Seconds, TimeLimit, Timestamp};
+pub use words::Words;
 
 /// The release of Slurm whose dialect Drover speaks. Tools parse it out of `--version`.
 pub const SLURM_VERSION: &str = "26.05.3";

@@ -5,7 +5,7 @@
 use minicbor::{Decode, Encode};
 
 use crate::shape::Shape;
-use crate::{Bytes, Gid, Shared, Text, TimeLimit, Timestamp, Uid};
+use crate::{Bytes, Gid, Shared, Text, TimeLimit, Timestamp, Uid, Words};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct JobSpec {
@@ -15,7 +15,7 @@ pub struct JobSpec {
     #[cbor(n(1), decode_with = "crate::shared::decode_common")]
     pub command: Option<Bytes>,
     #[n(2)]
-    pub arguments: Vec<Bytes>,
+    pub arguments: Words,
     #[n(3)]
     pub submit_line: Bytes,
     #[n(4)]
@@ -201,7 +201,7 @@ pub struct Process {
     pub limits: Shared<Vec<ResourceLimit>>,
     /// `--propagate`. `None` follows `PropagateResourceLimits`.
     #[n(7)]
-    pub propagate: Option<Vec<Resource>>,
+    pub propagate: Option<Shared<Vec<Resource>>>,
     /// Start from the environment of a login on the node (`--get-user-env`, `--export=NONE`).
     #[n(8)]
     pub login_environment: bool,

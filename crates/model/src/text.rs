@@ -1,61 +1,110 @@
 //! Immutable text and bytes that are cheap to clone, and the digest that names stored bytes.
 
 use std::borrow::Borrow;
+use std::cmp::Ordering;
 use std::ffi::OsStr;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::Arc;
+use std::sync::LazyLock;
 
 use bstr::BStr;
+use lean_string::LeanStr;
 use minicbor::encode::{Error, Write};
 use minicbor::{Decode, Decoder, Encode, Encoder};
+use triomphe::ThinArc;
 
 use crate::codec::DecodeError;
 
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Text(Arc<str>);
+/// Up to 16 bytes, which is most names, are held in place and need no allocation.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Text(LeanStr);
 
 /// What need not be UTF-8: scripts, paths, arguments and environments. Displays lossily.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Bytes(Arc<[u8]>);
+///
+/// It is one word, since each job has several and leaves most of them unset.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Bytes(ThinArc<(), u8>);
+
+impl Deref for Text {
+    type Target = str;
+    #[inline]
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.0.slice
+    }
+}
+
+impl From<&str> for Text {
+    fn from(text: &str) -> Self {
+        Text(text.into())
+    }
+}
+
+impl From<&[u8]> for Bytes {
+    fn from(bytes: &[u8]) -> Self {
+        if bytes.is_empty() { Bytes::default() } else { Bytes(ThinArc::from_header_and_slice((), bytes)) }
+    }
+}
+
+impl Default for Bytes {
+    fn default() -> Self {
+        static EMPTY: LazyLock<Bytes> = LazyLock::new(|| Bytes(ThinArc::from_header_and_slice((), &[])));
+        EMPTY.clone()
+    }
+}
 
 macro_rules! immutable {
     ($name:ident, $borrowed:ty, $owned:ty, $cbor:ident, $shown:expr) => {
-        impl Deref for $name {
-            type Target = $borrowed;
-            fn deref(&self) -> &$borrowed {
-                &self.0
-            }
-        }
-
         impl Borrow<$borrowed> for $name {
             fn borrow(&self) -> &$borrowed {
-                &self.0
+                self
             }
         }
 
-        impl From<&$borrowed> for $name {
-            fn from(value: &$borrowed) -> Self {
-                Self(value.into())
+        impl Hash for $name {
+            fn hash<H: Hasher>(&self, hasher: &mut H) {
+                (**self).hash(hasher);
+            }
+        }
+
+        impl Ord for $name {
+            #[inline]
+            fn cmp(&self, other: &Self) -> Ordering {
+                (**self).cmp(other)
+            }
+        }
+
+        impl PartialOrd for $name {
+            #[inline]
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                Some(self.cmp(other))
             }
         }
 
         impl From<$owned> for $name {
             fn from(value: $owned) -> Self {
-                Self(value.into())
+                Self::from(&*value)
             }
         }
 
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                fmt::Display::fmt($shown(&*self.0), f)
+                fmt::Display::fmt($shown(&**self), f)
             }
         }
 
         impl fmt::Debug for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                fmt::Debug::fmt($shown(&*self.0), f)
+                fmt::Debug::fmt($shown(&**self), f)
             }
         }
 

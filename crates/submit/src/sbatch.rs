@@ -73,7 +73,7 @@ fn prepare(arguments: Vec<OsString>, inherited: &Inherited) -> Result<impl Fn(&F
     let directives = Directives::read(&script, early.ignore_pbs)?;
 
     let text = drover_model::Bytes::from(script.text);
-    let arguments = operands.iter().skip(1).map(|argument| argument.as_os_str().into()).collect();
+    let arguments = operands.iter().skip(1).map(|argument| argument.as_encoded_bytes()).collect();
     let spec = JobSpec { name: script.name, command: script.path, arguments, submit_line, ..JobSpec::default() };
 
     Ok(move |filters: &Filters| {

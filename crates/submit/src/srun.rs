@@ -123,7 +123,7 @@ fn run(arguments: &[OsString], output: &mut Output) -> Result<(), Failure> {
 fn submission(components: &[Component], submit_line: &Bytes) -> Submission {
     components::together(components.iter().map(|component| {
         let (command, arguments) =
-            (component.words.first().cloned(), component.words.iter().skip(1).cloned().collect());
+            (component.words.first().cloned(), component.words.iter().skip(1).map(|word| &**word).collect());
         let spec = JobSpec {
             name: component.name(),
             command,

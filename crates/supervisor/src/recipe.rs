@@ -209,7 +209,7 @@ impl Recipe {
 
 /// Where a task's limits differ from this process's. `own_files` says that the one on files is the supervisor's doing.
 pub fn limits(plan: &Plan, own_files: bool) -> Vec<(u32, [u64; 2])> {
-    let propagated = plan.process.propagate.as_ref().unwrap_or(&plan.rules.propagate);
+    let propagated = plan.process.propagate.as_deref().unwrap_or(&plan.rules.propagate);
     let asked = plan.process.limits.iter().filter(|limit| propagated.contains(&limit.resource));
     let first = FIRST_FILE_LIMIT.get().filter(|_| own_files);
     let first = first.map(|&(soft, hard)| (Rlimit::RLIMIT_NOFILE as u32, [soft, hard]));

@@ -163,7 +163,7 @@ fn submission(dice: &mut Dice, user: u64, id: JobId) -> Job {
     let spec = JobSpec {
         name: if habit.below(2) == 0 { format!("{word}_{sample}") } else { format!("{word}.sh") }.into(),
         command: Some(format!("{folder}/{word}.sh").as_bytes().into()),
-        arguments: vec![argument.as_bytes().into()],
+        arguments: [&argument].into_iter().collect(),
         submit_line: format!("sbatch -c {cpus_per_task} --mem={} -t {minutes} {word}.sh {argument}", memory.0)
             .as_bytes()
             .into(),

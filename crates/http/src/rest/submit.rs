@@ -122,8 +122,8 @@ fn component(job: &Fields, kind: JobKind, folder: &Field, payload: Option<&Paylo
     submission.uid = job.read("user_id", users::uid)?;
     submission.gid = job.read("group_id", users::gid)?;
     let spec = submission.spec.edit();
-    let mut arguments = job.get("argv").into_iter().flat_map(|argv| &argv.items).map(|word| Bytes::from(&**word));
-    (spec.command, spec.arguments) = (arguments.next(), arguments.collect());
+    let mut arguments = job.get("argv").into_iter().flat_map(|argv| &argv.items).map(|word| &**word);
+    (spec.command, spec.arguments) = (arguments.next().map(Bytes::from), arguments.collect());
     let process = spec.process.edit();
     process.work_dir = job.require("current_working_directory").unwrap_or(folder).read(absolute)?;
     for (resource, name) in Resource::NAMES {

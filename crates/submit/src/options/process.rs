@@ -52,7 +52,7 @@ pub static ROWS: LazyTable<Row> = lazy_table![
     .only("sbatch")
     .env("*_GET_USER_ENV"),
     Row::optional("propagate", "LIMITS", "pass on only these resource limits", |job, list| {
-        set(&mut job.process.propagate, Resource::parse_list(list.map_or("ALL", |list| list))?)
+        set(&mut job.process.propagate, Some(Resource::parse_list(list.map_or("ALL", |list| list))?.into()))
     })
     .only("sbatch srun")
     .complaint("Bad rlimit name"),
