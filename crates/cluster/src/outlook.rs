@@ -1,10 +1,8 @@
 //! The scheduler's latest word on the jobs that wait. It travels with the views and is never logged.
 
-use std::sync::Arc;
-
 use drover_model::job::Job;
 use drover_model::reason::Reason;
-use drover_model::{JobId, NodeIndex, Timestamp};
+use drover_model::{JobId, NodeIndex, Shared, Timestamp};
 use imbl::OrdMap;
 
 use crate::queue::Class;
@@ -24,7 +22,7 @@ pub struct Outlook {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Planned {
     pub start: Timestamp,
-    pub nodes: Arc<[NodeIndex]>,
+    pub nodes: Shared<Vec<NodeIndex>>,
 }
 
 impl Outlook {

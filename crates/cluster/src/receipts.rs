@@ -30,22 +30,29 @@ pub struct Receipt {
 pub(crate) struct Receipts {
     /// Oldest first.
     pub all: Vector<Receipt>,
-    by_token: OnDemand<BTreeMap<(Uid, u64), JobId>>,
+    by_token: OnDemand<BTreeMap<Key, JobId>>,
+}
+
+/// The token is in halves, since its alignment would pad each entry.
+type Key = (Uid, u32, u32);
+
+fn key(uid: Uid, token: u64) -> Key {
+    (uid, (token >> 32) as u32, token as u32)
 }
 
 impl Receipts {
     pub fn job(&self, uid: Uid, token: u64) -> Option<JobId> {
-        let index = || self.all.iter().map(|receipt| ((receipt.uid, receipt.token), receipt.job)).collect();
-        self.by_token.get(index).get(&(uid, token)).copied()
+        let index = || self.all.iter().map(|receipt| (key(receipt.uid, receipt.token), receipt.job)).collect();
+        self.by_token.get(index).get(&key(uid, token)).copied()
     }
 
     pub fn keep(&mut self, receipt: Receipt) {
         for _ in 0..DROPPED_AT_ONCE.min((self.all.len() + 1).saturating_sub(RECEIPTS)) {
             let is_old = self.all.front().is_some_and(|oldest| oldest.at + RECEIPT_AGE < receipt.at);
             let Some(oldest) = is_old.then(|| self.all.pop_front()).flatten() else { break };
-            self.by_token.if_built().map(|index| index.remove(&(oldest.uid, oldest.token)));
+            self.by_token.if_built().map(|index| index.remove(&key(oldest.uid, oldest.token)));
         }
-        self.by_token.if_built().map(|index| index.insert((receipt.uid, receipt.token), receipt.job));
+        self.by_token.if_built().map(|index| index.insert(key(receipt.uid, receipt.token), receipt.job));
         self.all.push_back(receipt);
     }
 }

@@ -1,12 +1,12 @@
 //! The future of every node and license: what the running jobs hold, and what is booked for those that wait.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use drover_cluster::{Planned, State};
 use drover_model::job::Job;
 use drover_model::shape::Licenses;
-use drover_model::{JobId, NodeIndex, Text, Timestamp};
+use drover_model::{JobId, NodeIndex, Shared, Text, Timestamp};
 use drover_placement::{Amount, Layout, Portion, Request};
 use rustc_hash::FxHashMap;
 
@@ -46,7 +46,7 @@ struct Agenda {
     /// The standing bookings with their starts. They are put in order when asked for, which few nodes are.
     booked: Vec<(Time, usize)>,
     /// A list of this node and no other.
-    alone: OnceLock<Arc<[NodeIndex]>>,
+    alone: OnceLock<Shared<Vec<NodeIndex>>>,
 }
 
 /// The tasks of one record are booked one after the other, so their bookings are neighbours.
@@ -233,8 +233,8 @@ impl Plan {
     pub fn planned(&self, job: JobId) -> Option<Planned> {
         let (_, start, nodes) = self.booking(job)?;
         let nodes = match nodes {
-            [only] => self.agendas[only.place()].alone.get_or_init(|| nodes.into()).clone(),
-            _ => nodes.into(),
+            [only] => self.agendas[only.place()].alone.get_or_init(|| nodes.to_vec().into()).clone(),
+            _ => nodes.to_vec().into(),
         };
         Some(Planned { start: Timestamp::from_seconds(start), nodes })
     }
