@@ -1,8 +1,10 @@
 //! Accepts a job into the queue.
 
+use std::sync::LazyLock;
+
 use drover_model::job::{ArrayExtent, ArrayPart, Happening, Hold, Job, Moment, Payload};
 use drover_model::order::{Accepted, ArrayRequest, Submission};
-use drover_model::spec::{JobKind, JobSpec, Owner};
+use drover_model::spec::{JobKind, Owner};
 use drover_model::{Bytes, Code, Digest, JobId, Refusal, Shared, Text, Timestamp, Uid, limits};
 use itertools::Itertools;
 use minicbor::Encode;
@@ -12,6 +14,9 @@ use crate::admission::check_size;
 use crate::{Event, State, due};
 
 const MOST_HINTS: usize = 10;
+
+/// Its parts are cloned where they are needed, since making them takes nine allocations.
+static BLANK: LazyLock<Job> = LazyLock::new(Job::default);
 
 impl Decision<'_> {
     /// `owner` is whom the job is to run as, with `--uid` and `--gid` applied; `by` is who asks. `past` must answer
@@ -103,7 +108,7 @@ impl State {
             return Err(Code::BadRequest.because("a job recurs only as an entry of a crontab"));
         }
         self.check_payload(submission)?;
-        self.check_spec(&submission.spec, submission.granted.as_deref().unwrap_or(&JobSpec::default()), by)?;
+        self.check_spec(&submission.spec, submission.granted.as_deref().unwrap_or(&BLANK.spec), by)?;
         let array = submission.array.as_ref().map(|request| self.array_part(request)).transpose()?;
         self.check_room(array.as_ref().map_or(1, |part| part.tasks.len()))?;
 
@@ -141,7 +146,7 @@ impl State {
             dependency: dependency.flatten(),
             array: array.map(Box::new),
             timeline: hints.chain(&admitted.warnings).map(noted).collect(),
-            ..Job::default()
+            ..BLANK.clone()
         };
         job.eligible_at = due::eligible_from(&job).filter(|&from| from <= now).map(|_| now);
         job.accrual = self.accrual_for(&job);
