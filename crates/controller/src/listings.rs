@@ -1,6 +1,7 @@
 //! Listings: small ones straight from the view, large ones from another thread at the pace of their reader.
 
 pub mod census;
+pub mod slack;
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
@@ -51,8 +52,10 @@ impl Controller {
         let (chunks, mut made) = mpsc::channel(CHUNKS_AHEAD);
         let making = aside(move || {
             let _turn = turn;
-            controller
-                .rows(&view, by, user.as_deref(), &listing, &mut |rows| chunks.blocking_send(rows).map_err(hung_up))
+            let mut sink = |rows| chunks.blocking_send(rows).map_err(hung_up);
+            let made = controller.rows(&view, by, user.as_deref(), &listing, &mut sink);
+            controller.slack.note();
+            made
         });
         let sending = async move {
             while let Some(rows) = made.recv().await {
