@@ -264,6 +264,13 @@ impl Term<'_> {
         if !events.is_empty() || !releases.is_empty() && self.log.council().is_some() {
             self.log.propose(records::batch(&events));
         }
+        // Slices of planning follow each other while the disk is slow, and each would keep a state of its own.
+        if let Some(last) = self.flushing.back_mut()
+            && (events.is_empty() && releases.is_empty() && effects.is_empty())
+        {
+            last.state = self.state.clone();
+            return;
+        }
         self.flushing.push_back(Batch {
             position: self.log.proposed(),
             state: self.state.clone(),
