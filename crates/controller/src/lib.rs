@@ -29,6 +29,7 @@ mod mail;
 mod mirroring;
 mod monitoring;
 mod nodes;
+mod pacer;
 mod past;
 mod power;
 mod reconfigure;

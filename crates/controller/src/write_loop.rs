@@ -13,6 +13,7 @@ use tokio::time::MissedTickBehavior;
 
 use crate::controller::{Controller, Input, Release, lock, now};
 use crate::mail::Mailer;
+use crate::pacer::Pacer;
 use crate::power::Switchboard;
 use crate::{disk, following, records, tending};
 
@@ -46,6 +47,7 @@ struct Term<'a> {
     scheduler: Scheduler,
     flushing: VecDeque<Batch>,
     committed: Position,
+    pacer: Pacer,
 }
 
 struct Batch {
@@ -116,8 +118,14 @@ impl WriteLoop {
             controller.waiters.wake_all();
             controller.seat.take(log.term().unwrap_or_default(), &controller.colleagues.name);
             let committed = log.proposed();
-            let mut term =
-                Term { log, state: elected, scheduler: Scheduler::default(), flushing: VecDeque::new(), committed };
+            let mut term = Term {
+                log,
+                state: elected,
+                scheduler: Scheduler::default(),
+                flushing: VecDeque::new(),
+                committed,
+                pacer: Pacer::default(),
+            };
             match self.lead(&mut term).await? {
                 Ending::Deposed => tracing::warn!("this controller no longer leads"),
                 ending => return Ok(ending),
@@ -245,6 +253,9 @@ impl WriteLoop {
 impl Term<'_> {
     fn decide(&mut self, inputs: &mut Vec<Input>, controller: &Controller) {
         let mut decision = Decision::new(&mut self.state, now());
+        if !inputs.is_empty() {
+            self.pacer.asked(decision.now());
+        }
         let (mut releases, mut scheduling) = (Vec::new(), Duration::ZERO);
         loop {
             releases.extend(inputs.drain(..).filter_map(|input| input(&mut decision)));
@@ -256,6 +267,7 @@ impl Term<'_> {
                 break;
             }
         }
+        self.pacer.scheduled(scheduling, self.scheduler.can_pause(decision.now()), decision.now());
         controller.monitoring.meter.decided(&decision, self.scheduler.take_effort(), scheduling);
         controller.monitoring.trace.decided(&decision);
         let Decided { events, effects } = decision.finish();
@@ -281,7 +293,8 @@ impl Term<'_> {
     }
 
     fn next_due(&self) -> Option<Timestamp> {
-        self.state.next_due().into_iter().chain(self.scheduler.next_due()).min()
+        let scheduler = self.scheduler.next_due().map(|due| due.max(self.pacer.paused_until));
+        self.state.next_due().into_iter().chain(scheduler).min()
     }
 }
 

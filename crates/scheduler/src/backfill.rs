@@ -8,7 +8,7 @@ use std::sync::Arc;
 use drover_cluster::{Decision, State};
 use drover_model::allocation::Allocation;
 use drover_model::config::BackfillPolicy;
-use drover_model::{JobId, NodeIndex, Text, TimeLimit, Timestamp};
+use drover_model::{JobId, NodeIndex, Seconds, Text, TimeLimit, Timestamp};
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
@@ -28,6 +28,8 @@ const WORK_PER_MILLISECOND: u64 = 1_000;
 pub(crate) const LONG_QUEUE: usize = 1_000;
 /// With a long queue, little is in the cache, and the same work takes several times as long.
 const LONG_QUEUE_SLICE: u64 = 1_000;
+/// A plan that is made in less time than this never pauses.
+const LONG_PLAN: Seconds = Seconds(2);
 /// Readers see a plan that is half made after so many runs.
 const WITHHELD_RUNS: u32 = 256;
 /// The tasks of one array that are booked ahead.
@@ -109,6 +111,12 @@ impl Backfill {
         let is_half_made = self.round.as_ref().is_some_and(|round| !round.complete);
         self.withheld = if is_half_made { (self.withheld + 1) % WITHHELD_RUNS } else { 0 };
         self.withheld > 0
+    }
+
+    /// Whether the plan has been in the making for long, and the next would not be begun yet if it were complete.
+    pub fn is_ahead(&self, now: Timestamp) -> bool {
+        let round = self.round.as_ref().filter(|round| !round.complete);
+        round.is_some_and(|round| (round.began + LONG_PLAN..round.rest_until()).contains(&now))
     }
 
     /// A job, or one task of it, has started without the plan.

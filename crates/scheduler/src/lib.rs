@@ -147,6 +147,11 @@ impl Scheduler {
         self.paused.or(own).into_iter().chain(self.unfinished).min()
     }
 
+    /// Whether all that is due is the far end of a long plan, where a short pause does not delay the next plan.
+    pub fn can_pause(&self, now: Timestamp) -> bool {
+        self.unfinished.is_none() && self.backfill.is_ahead(now)
+    }
+
     /// Whether the queue's order is being made anew.
     pub fn is_reordering(&self) -> bool {
         self.renewal.is_some()
