@@ -22,15 +22,10 @@ impl State {
     ) -> Result<Option<String>, Refusal> {
         let time_limit = time_limit_in(demand, partition);
         let ask = self.ask(demand, needs, partition, time_limit);
-        let needs_reservation = self.both_qos(&ask.payer).find(|qos| qos.has(QosFlag::RequiresReservation));
-        if let Some(qos) = needs_reservation.filter(|_| demand.reservations.is_empty()) {
-            return Err(Code::BadQos.because(format!("QOS {} takes only jobs that name a --reservation", qos.name)));
-        }
-        if let Some(qos) = ask.payer.qos.filter(|qos| qos.has(QosFlag::Relative))
-            && let Some(owner) = self.partitions.iter().find(|partition| partition.qos.as_ref() == Some(&qos.name))
-        {
-            let why = format!("QOS {} is relative to partition {}, and no job can name it", qos.name, owner.name);
-            return Err(Code::BadQos.because(why));
+        let choices = demand.qos_choices.iter().flat_map(|all| all.iter());
+        let choices = choices.filter_map(|name| self.accounts.qos_named(name)).map(|qos| Some(&**qos));
+        for qos in [ask.payer.qos].into_iter().chain(choices) {
+            self.check_qos_flags(demand, &Payer { qos, ..ask.payer })?;
         }
         let denies = self.both_qos(&ask.payer).any(|qos| qos.has(QosFlag::DenyOnLimit));
         // Its tasks may need more nodes than it names, which shows when it is fitted to as many as it may have.
@@ -46,6 +41,21 @@ impl State {
             Some(restraint) if denies => Err(self.refusal(restraint)),
             _ => Ok(passed.iter().find(|it| !self.may_outgrow(&ask, it)).map(|restraint| self.explain(restraint))),
         }
+    }
+
+    /// The scheduler does not look at these flags, so they must hold for each QOS that the job may start under.
+    fn check_qos_flags(&self, demand: &Demand, payer: &Payer) -> Result<(), Refusal> {
+        let needs_reservation = self.both_qos(payer).find(|qos| qos.has(QosFlag::RequiresReservation));
+        if let Some(qos) = needs_reservation.filter(|_| demand.reservations.is_empty()) {
+            return Err(Code::BadQos.because(format!("QOS {} takes only jobs that name a --reservation", qos.name)));
+        }
+        if let Some(qos) = payer.qos.filter(|qos| qos.has(QosFlag::Relative))
+            && let Some(owner) = self.partitions.iter().find(|partition| partition.qos.as_ref() == Some(&qos.name))
+        {
+            let why = format!("QOS {} is relative to partition {}, and no job can name it", qos.name, owner.name);
+            return Err(Code::BadQos.because(why));
+        }
+        Ok(())
     }
 
     /// Refuses the components of a heterogeneous job if they pass a limit that counts them together.
