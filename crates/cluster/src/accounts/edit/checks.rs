@@ -40,7 +40,8 @@ impl Editor<'_> {
             let demand = &job.spec.demand;
             let own = demand.association.filter(|&id| after.association(id).is_none());
             let lost = own.and_then(|id| before.association(id)).map(|own| self.label(own));
-            let lost = lost.or_else(|| demand.qos.as_ref().filter(is_lost).map(|name| format!("Q = {name}")))?;
+            let mut qos = demand.qos.iter().chain(demand.qos_choices.iter().flat_map(|all| all.iter()));
+            let lost = lost.or_else(|| qos.find(is_lost).map(|name| format!("Q = {name}")))?;
             Some(format!("JobID = {:<10} {lost}", job.label().to_string()))
         });
         refuse_for("Job(s) active, cancel job(s) before remove:", jobs, "Or move them with scontrol update.")
