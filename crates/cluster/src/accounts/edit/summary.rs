@@ -7,6 +7,7 @@ use drover_model::{Refusal, Seconds, Shared};
 use itertools::Itertools;
 
 use super::Editor;
+use crate::accounts::settings::PARENT_SHARES;
 use crate::accounts::spelling::Spelled;
 use crate::accounts::words::{Key, Words};
 
@@ -37,6 +38,7 @@ impl Editor<'_> {
     /// The settings of a new record that its command gave.
     pub(super) fn list_given(&mut self, heading: &str, width: usize, spelled: Spelled, given: &Words<'_>) {
         let line = |(key, value): (Key, String)| match (key, value.parse()) {
+            (Key::Shares, Ok(PARENT_SHARES)) => format!("{:<width$} = parent", key.heading()),
             (Key::Limit(limit, _), Ok(minutes)) if limit.measure() == Measure::Minutes => {
                 format!("{:<width$} = {}", key.heading(), Seconds::from_minutes(minutes))
             }
