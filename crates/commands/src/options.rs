@@ -52,6 +52,12 @@ pub fn set<T>(field: &mut T, value: T) -> Result<(), BadValue> {
     Ok(())
 }
 
+/// For the setter of an option whose lists add up when it is repeated.
+pub fn add<T>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) -> Result<(), BadValue> {
+    list.extend(more);
+    Ok(())
+}
+
 impl<S> Command<S> {
     const BUILT_IN: &'static [Opt<S>] = &[
         Opt::built_in("help", "show this help", Effect::Help).short('h'),

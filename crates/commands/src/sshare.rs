@@ -1,6 +1,7 @@
 //! `sshare`: the shares, the usage and the fair-share factor of each association.
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::process::ExitCode;
 
 use drover_model::{LazyTable, Text, lazy_table};
@@ -10,7 +11,7 @@ use drover_wire::listing::{Listing, Subject};
 use drover_wire::standing::{Names, Standing};
 
 use crate::json::{self, Export};
-use crate::options::{Argument, Command, Opt, set};
+use crate::options::{Argument, Command, Opt, add, set};
 use crate::program::{self, Failure};
 use crate::rows::Answer;
 use crate::sacct::table::{self, Column, Ruling, Table};
@@ -25,7 +26,7 @@ struct Settings {
     all: bool,
     long: bool,
     partitions: bool,
-    format: Option<Text>,
+    formats: Vec<Text>,
     clusters: Option<Text>,
     ruling: Ruling,
     no_heading: bool,
@@ -39,10 +40,10 @@ type Row = Opt<Settings>;
 
 #[rustfmt::skip]
 static OPTIONS: LazyTable<Row> = lazy_table![
-    Row::value("accounts", "ACCOUNTS", "only these accounts", |s, v| set(&mut s.names.accounts, v.list())).short('A'),
+    Row::value("accounts", "ACCOUNTS", "only these accounts", |s, v| add(&mut s.names.accounts, v.list())).short('A'),
     Row::flag("all", "every user, and not only yourself", |s| s.all = true).short('a'),
     Row::value("clusters", "NAMES", "the cluster to ask, which must be this one", |s, v| set(&mut s.clusters, Some(v.text()))).short('M').alias("cluster"),
-    Row::value("format", "FIELDS", "columns by name: NAME[%WIDTH],...", |s, v| set(&mut s.format, Some(v.text()))).short('o'),
+    Row::value("format", "FIELDS", "columns by name: NAME[%WIDTH],...", |s, v| add(&mut s.formats, [v.text()])).short('o'),
     Row::flag("helpformat", "list the names of --format", |s| s.list_fields = true).short('e'),
     Row::optional("json", "PARSER", json::JSON_HELP, |s, v| json::json(&mut s.export, v)),
     Row::flag("long", "show more columns", |s| s.long = true).short('l'),
@@ -50,7 +51,7 @@ static OPTIONS: LazyTable<Row> = lazy_table![
     Row::flag("parsable", "end each field with |", |s| s.ruling = Ruling::After).short('p'),
     Row::flag("parsable2", "put | between fields", |s| s.ruling = Ruling::Between).short('P'),
     Row::flag("partition", "show each association's partition", |s| s.partitions = true).short('m'),
-    Row::value("users", "USERS", "these users", |s, v| set(&mut s.names.users, v.list())).short('u').alias("user"),
+    Row::value("users", "USERS", "these users", |s, v| add(&mut s.names.users, v.list())).short('u').alias("user"),
     Row::flag("Users", "leave out the lines of accounts", |s| s.names.only_users = true).short('U'),
     Row::without_effect("verbose", Argument::None, "there is no more to tell").short('v'),
     Row::optional("yaml", "PARSER", json::YAML_HELP, |s, v| json::yaml(&mut s.export, v)),
@@ -72,11 +73,9 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
             return job_listing::print_names(&Vec::from_iter(all.iter().map(|column| column.name)), output);
         }
         let mut client = Client::connect()?;
-        settings.clusters.as_ref().map(|list| clusters::check(&mut client, list)).transpose()?;
-        let format = match &settings.format {
-            Some(format) => format.to_string(),
-            None => standard(&settings, &mut client)?,
-        };
+        let cluster = settings.clusters.as_ref().map(|list| clusters::check(&mut client, list)).transpose()?;
+        let format =
+            if settings.formats.is_empty() { standard(&settings, &mut client)? } else { settings.formats.join(",") };
         let columns =
             table::chosen(&format, &all).map_err(|bad| Failure::from(bad).context("Invalid field requested"))?;
         let subject = Subject::Standing(Standing::Shares(Names { own: !settings.all, ..settings.names }));
@@ -84,6 +83,9 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
             return export.listing("shares_reply", json::listing(subject, false), &mut client, output);
         }
         let answer = Answer::to(Listing::new(subject, columns.iter().map(|column| column.key)), &mut client)?;
+        if let Some(cluster) = cluster {
+            writeln!(output, "CLUSTER: {cluster}")?;
+        }
         let mut table = Table::new(&columns, settings.ruling, "|");
         if !settings.no_heading {
             table.print_heading(output)?;

@@ -5,6 +5,7 @@ use drover_model::{BadValue, Seconds, Text, Timestamp};
 use drover_wire::history::{Level, Report, UsageQuery};
 
 use super::reports::Family;
+use crate::options::add;
 use crate::program::Failure;
 use crate::scontrol::words::{self, Setting, items};
 use crate::{dates, job_listing, users};
@@ -58,11 +59,6 @@ const CONDITIONS: &[(&str, &str, Effect)] = &[
     ("Group", "user", Flag(|c| c.query.join_accounts = true)),
     ("TopCount", "user", Value(|c, v| words::number(v).map(|count| c.query.top = Some(count)))),
 ];
-
-fn add<T>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) -> Result<(), BadValue> {
-    list.extend(more);
-    Ok(())
-}
 
 fn user_name(user: &Text) -> Text {
     user.parse().map_or_else(|_| user.clone(), |uid| users::name(drover_model::Uid(uid)).into())
