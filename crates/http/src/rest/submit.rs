@@ -121,6 +121,7 @@ fn component(job: &Fields, kind: JobKind, folder: &Field, payload: Option<&Paylo
     // What no option of `sbatch` says, since the command takes it from its own process or does not offer it.
     submission.uid = job.read("user_id", users::uid)?;
     submission.gid = job.read("group_id", users::gid)?;
+    submission.hold |= job.get("priority").is_some_and(|priority| priority.text == "0");
     let spec = submission.spec.edit();
     let mut arguments = job.get("argv").into_iter().flat_map(|argv| &argv.items).map(|word| &**word);
     (spec.command, spec.arguments) = (arguments.next().map(Bytes::from), arguments.collect());

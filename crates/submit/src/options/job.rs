@@ -64,7 +64,8 @@ pub static ROWS: LazyTable<Row> = lazy_table![
     })
     .complaint(Code::BadNice.phrase()),
     Row::value("priority", "N|TOP", "set the priority, as an operator", |job, priority| {
-        set(&mut job.demand.priority, values::priority(priority)?)
+        // As in Slurm, 0 leaves the priority to be worked out.
+        set(&mut job.demand.priority, Some(values::priority(priority)?).filter(|&priority| priority > 0))
     }),
     Row::optional("requeue", "expedite", "let the job be requeued", |job, manner| {
         let at_once = manner.is_none_or(|manner| manner.eq_ignore_ascii_case("expedite"));
