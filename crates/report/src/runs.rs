@@ -85,6 +85,8 @@ pub fn list(
             }
             let steps =
                 row.steps().filter(|step| query.steps && !enforced.no_steps && named.covers(job, Some(step.id)));
+            let steps =
+                steps.filter(|step| window.overlaps(Some(step.started_at), step.end.as_ref().map(|end| end.at)));
             for step in steps.filter(|step| query.filter.admits_nodes(&step.node_list)) {
                 answer.row(&StepRow { of: &row, step }, &step_values)?;
             }
