@@ -18,8 +18,6 @@ unsafe extern "C" {
 /// For daemons. The commands on their host gain from it, since they share the cache.
 pub fn gather() {
     advise(MADV_COLLAPSE);
-    // That has mapped every page, those of the other programs too.
-    advise(libc::MADV_DONTNEED);
 }
 
 /// For processes whose children become tasks. The kernel counts what those had mapped into each task's peak memory.
@@ -31,7 +29,7 @@ pub fn keep_small() {
 fn advise(advice: c_int) {
     let (start, end) = (&raw const __executable_start as usize, &raw const etext as usize);
     for page in (start..end).step_by(HUGE_PAGE) {
-        // SAFETY: no advice changes what this memory holds, since it is never written.
+        // SAFETY: neither advice changes what any memory holds.
         unsafe { libc::madvise(page as *mut _, HUGE_PAGE.min(end - page), advice) };
     }
 }
