@@ -100,7 +100,7 @@ impl Controller {
                 self.decide(move |decision| {
                     let (job, step) = decision.start_transfer(&job, nodes.as_deref(), key, by)?;
                     let (nodes, binding) = (addresses(decision, &step), SiteBinding::Off);
-                    let pass = StepGrant { job, nodes, step: step.into(), key: Some(key), binding };
+                    let pass = StepGrant { job, nodes, step: step.into(), key: Some(key), binding, rank_order: None };
                     Ok(granted(Grant { steps: vec![pass], ..grant(decision, [job].into_iter(), &[]) }))
                 })
                 .await
@@ -232,12 +232,15 @@ fn grant(state: &State, jobs: impl Iterator<Item = JobId>, steps: &[(JobId, Step
     };
     let step = |&(job, id): &(JobId, StepId)| {
         let step: &Shared<Step> = state.job(job)?.run.as_ref()?.steps.get(&id)?;
+        let given = state.job(job)?.allocation()?;
+        let partition = (step.shares.len() > 1).then(|| state.partition(&given.partition)).flatten();
         Some(StepGrant {
             job,
             step: step.clone(),
             nodes: addresses(state, step),
             key: step.underway().map(|underway| underway.key),
-            binding: binding(state, state.job(job)?.allocation()?),
+            binding: binding(state, given),
+            rank_order: partition.and_then(|partition| state.layout().rank_order(partition, &step.shares)),
         })
     };
     Grant {

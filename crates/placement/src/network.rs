@@ -72,6 +72,13 @@ impl Network {
         &self.leaves[self.leaf_of[node.place()]]
     }
 
+    /// The places of the shares, leaf after leaf.
+    fn by_leaf(&self, shares: &[Share]) -> Vec<usize> {
+        let mut places: Vec<usize> = (0..shares.len()).collect();
+        places.sort_by_key(|&place| self.leaf_of[shares[place].node.place()]);
+        places
+    }
+
     fn leaves_used(&self, portions: &[Portion]) -> usize {
         portions.iter().map(|portion| self.leaf_of[portion.node.place()]).collect::<FxHashSet<_>>().len()
     }
@@ -86,11 +93,16 @@ impl Network {
 }
 
 impl Layout {
+    /// The places of a step's shares in the order in which they get its ranks, so that neighbouring ranks have a
+    /// leaf in common. `None` without a topology.
+    pub fn rank_order(&self, partition: &Partition, shares: &[Share]) -> Option<Vec<usize>> {
+        Some(self.network(partition)?.by_leaf(shares))
+    }
+
     /// The number of the segment that each share is in, where the partition has blocks.
     pub fn segments(&self, partition: &Partition, shares: &[Share], size: u32) -> Option<Vec<usize>> {
         let network = self.network(partition).filter(|network| network.form == Form::Blocks)?;
-        let mut places: Vec<usize> = (0..shares.len()).collect();
-        places.sort_by_key(|&place| network.leaf_of[shares[place].node.place()]);
+        let places = network.by_leaf(shares);
         let mut segments = vec![0; shares.len()];
         places.into_iter().enumerate().for_each(|(turn, place)| segments[place] = turn / size.max(1) as usize);
         Some(segments)

@@ -8,10 +8,9 @@ use drover_commands::options::{Argument, Command, Opt, set};
 use drover_commands::program::{self, Failure, Output};
 use drover_model::filter::JobRef;
 use drover_model::job::Outcome;
-use drover_model::step::Step;
 use drover_model::{LazyTable, StepId, hostlist, lazy_table};
 use drover_tree::{Client, Up};
-use drover_wire::interactive::Call;
+use drover_wire::interactive::{Call, StepGrant};
 use drover_wire::request::Reply;
 use nix::sys::signal::Signal;
 
@@ -79,7 +78,7 @@ fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
     let Reply::Granted(grant) = found else { return Err(Failure::unexpected_reply()) };
     let given = grant.steps.first().ok_or_else(Failure::unexpected_reply)?;
     if settings.layout {
-        return show_layout(&given.step, output);
+        return show_layout(given, output);
     }
     let names = hostlist::expand(&given.step.node_list)?;
     let (node, address) = names.first().zip(given.nodes.first()).ok_or_else(Failure::unexpected_reply)?;
@@ -119,7 +118,8 @@ fn follow(mut step: Attachment, settings: &Settings) -> Result<(), Failure> {
     Err(Failure::silent(progress.status().max((!whole).into())))
 }
 
-fn show_layout(step: &Step, output: &mut Output) -> Result<(), Failure> {
+fn show_layout(given: &StepGrant, output: &mut Output) -> Result<(), Failure> {
+    let step = &given.step;
     writeln!(
         output,
         "Job step layout:\n\t{} tasks, {} nodes ({})\n",
@@ -127,7 +127,7 @@ fn show_layout(step: &Step, output: &mut Output) -> Result<(), Failure> {
         step.shares.len(),
         step.node_list
     )?;
-    for (place, (name, ranks)) in ranks::deal(step, 0)?.iter().enumerate() {
+    for (place, (name, ranks)) in ranks::deal(given, 0)?.iter().enumerate() {
         let listed: String = ranks.iter().map(|rank| format!("{rank} ")).collect();
         writeln!(output, "\tNode {place} ({name}), {} task(s): {listed}", ranks.len())?;
     }

@@ -133,6 +133,9 @@ pub struct StepGrant {
     /// The `CpuBind` of the job's nodes or partition.
     #[n(4)]
     pub binding: drover_model::binding::SiteBinding,
+    /// The places of its shares in the order in which they get blocks of ranks; `None` is their own order.
+    #[n(5)]
+    pub rank_order: Option<Vec<usize>>,
 }
 
 /// Where a node's agent listens.

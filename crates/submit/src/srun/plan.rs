@@ -40,7 +40,7 @@ pub fn launch(
 ) -> Result<(Launch, Vec<Ends>), Failure> {
     let (mut nodes, mut firsts, mut tasks) = (Vec::new(), Vec::new(), 0);
     for (part, given) in (0..).zip(&grant.steps) {
-        let dealt = ranks::deal(&given.step, tasks)?.into_iter().zip(given.nodes.iter().cloned());
+        let dealt = ranks::deal(given, tasks)?.into_iter().zip(given.nodes.iter().cloned());
         nodes.extend(dealt.map(|((name, ranks), address)| Node { name: name.into(), address, part, ranks }));
         firsts.push(tasks);
         tasks += given.step.task_count();
