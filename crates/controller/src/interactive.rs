@@ -106,6 +106,7 @@ impl Controller {
                 .await
             }
             Call::Find(name) => find(&self.view(), &name, by).map(granted),
+            Call::WhyEnded(job) => why_ended(&self.view(), job, by),
         }
     }
 
@@ -205,6 +206,12 @@ fn hand_over(
 ) -> Result<Grant, Refusal> {
     let started = decision.hand_over(id, steps, key, by)?;
     Ok(grant(decision, decision.components(id).map(|job| job.id), &started))
+}
+
+fn why_ended(state: &State, id: JobId, by: Uid) -> Result<Reply, Refusal> {
+    state.require_owner(state.job(id).ok_or(Code::UnknownJob)?, by)?;
+    let cause = state.components(id).find_map(|job| job.end.as_ref()?.detail.as_ref());
+    cause.map_or(Ok(Reply::Done), |cause| Err(Code::JobDone.because(cause.to_string())))
 }
 
 fn find(state: &State, name: &JobRef, by: Uid) -> Result<Grant, Refusal> {

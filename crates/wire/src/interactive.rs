@@ -71,6 +71,9 @@ pub enum Call {
     /// arrives before that call, during it or after it. Answered by `Done`.
     #[n(9)]
     Withdraw(#[n(0)] Vec<(JobRef, u64)>),
+    /// Refused as `JobDone`, with the cause, if the job has ended for one that its record names. Else answered by `Done`.
+    #[n(10)]
+    WhyEnded(#[n(0)] JobId),
 }
 
 impl Call {

@@ -250,8 +250,8 @@ impl Decision<'_> {
     }
 
     fn hook_failed(&mut self, job: &Job, hook: Hook, node: Option<NodeIndex>, failure: &Text) {
-        let place = node.and_then(|node| self.node(node)).map(|node| format!(" on {}", node.config.name));
-        let detail: Text = format!("{} failed{}: {failure}", hook.name(), place.unwrap_or_default()).into();
+        let place = node.and_then(|node| self.node(node)).map(|node| format!(" on node {}", node.config.name));
+        let detail: Text = format!("{} failure{}: {failure}", hook.name(), place.unwrap_or_default()).into();
         self.note(job.id, None, Happening::HookFailed(detail.clone()));
         if job.end.is_some() {
             return;

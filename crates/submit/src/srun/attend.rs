@@ -7,9 +7,10 @@ use drover_commands::program;
 use drover_model::filter::{JobFilter, JobRef};
 use drover_model::job::Outcome;
 use drover_model::order::{JobAction, JobOrder};
+use drover_model::{Code, Refusal};
 use drover_tree::{Down, Up};
 use drover_wire::client::Client;
-use drover_wire::interactive::{Grant, StepGrant};
+use drover_wire::interactive::{Call, Grant, StepGrant};
 use drover_wire::request::Request;
 use nix::sys::signal::Signal::{self, *};
 
@@ -35,6 +36,8 @@ pub struct Attendant<'a> {
     last_interrupt: Option<Instant>,
     /// The user has asked for the end, and the next such signal ends `srun` itself.
     aborting: bool,
+    /// The job's own end has been given as the cause of the step's.
+    explained: bool,
     /// Of a step that `srun` leaves once it runs.
     unstarted_nodes: usize,
 }
@@ -59,6 +62,7 @@ impl<'a> Attendant<'a> {
             deadline: None,
             last_interrupt: None,
             aborting: false,
+            explained: false,
             unstarted_nodes,
         }
     }
@@ -86,7 +90,8 @@ impl<'a> Attendant<'a> {
                     self.terminate();
                 }
                 Err(error) => {
-                    self.fail(error.to_string())?;
+                    self.explain()?;
+                    self.fail(Some(error.to_string()).filter(|_| !self.explained))?;
                     break;
                 }
             }
@@ -114,8 +119,15 @@ impl<'a> Attendant<'a> {
                     self.deadline.get_or_insert_with(|| Instant::now() + Duration::from_secs(wait));
                 }
             }
-            Up::Failed { cause, .. } => self.fail(cause.to_string())?,
+            Up::Failed { cause, .. } => {
+                self.explain()?;
+                self.fail(Some(cause.to_string()))?;
+            }
             Up::Stopped(outcome) => {
+                // The nodes have a last line for every other outcome.
+                if outcome == Outcome::Failed {
+                    self.explain()?;
+                }
                 if self.progress.cut_short.is_none() && outcome != Outcome::OutOfMemory {
                     self.settings.inform("Job step aborted: Waiting for job step to finish.");
                 }
@@ -130,12 +142,25 @@ impl<'a> Attendant<'a> {
         Ok(())
     }
 
-    fn fail(&mut self, cause: String) -> io::Result<()> {
+    /// The nodes know only that the job is over. The controller knows why, and is asked at the first sign of trouble.
+    fn explain(&mut self) -> io::Result<()> {
+        let Some(job) = self.grant.jobs.first().filter(|_| self.progress.cut_short.is_none()) else { return Ok(()) };
+        let question = Request::Step(Box::new(Call::WhyEnded(job.id)));
+        match Client::connect_once().and_then(|mut client| client.call(&question)) {
+            Err(Refusal { code: Code::JobDone, detail: cause }) => {
+                self.explained = true;
+                self.step.printer.complain(format!("job {} has ended: {cause}", job.id))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn fail(&mut self, cause: Option<String>) -> io::Result<()> {
         self.progress.cut_short.get_or_insert(Outcome::Failed);
         if !self.settings.policy.no_kill {
             cancel(self.grant);
         }
-        self.step.printer.complain(cause)
+        cause.map_or(Ok(()), |cause| self.step.printer.complain(cause))
     }
 
     /// For what one task's end means to the others.
