@@ -190,12 +190,31 @@ impl Parallel {
         }
     }
 
+    /// SIGTERM by order, as at the start of a grace time, is announced as a cancellation.
+    pub fn tell_of_termination(&mut self, step: &mut Step) {
+        if self.launched && !step.is_finishing() && !step.has_ended() {
+            step.announce(Outcome::Cancelled);
+            self.pass_on_last_line(step);
+        }
+    }
+
+    /// Tasks that outlast `KillWait` also outlast an `srun` in the job's script, so the line does not wait for them.
+    pub fn pass_on_last_line(&mut self, step: &mut Step) {
+        if !step.has_error_file() && step.fault().is_none() {
+            self.say_last_line(step);
+        }
+    }
+
+    fn say_last_line(&mut self, step: &mut Step) {
+        if let Some(line) = step.take_last_line().filter(|_| !self.fault_told) {
+            self.say(line);
+        }
+    }
+
     fn conclude(&mut self, step: &mut Step) {
         self.streams.drain(&mut self.branch);
         if self.streams.is_drained() {
-            if let Some(line) = step.take_last_line().filter(|_| !self.fault_told) {
-                self.say(line);
-            }
+            self.say_last_line(step);
             self.branch.tasks_ended();
         }
     }

@@ -100,7 +100,12 @@ impl Supervisor {
                 self.start(*plan);
             }
             (Order::Answer, _) => self.answer(),
-            (Order::Signal { signal, everything }, Some(step)) => step.signal(signal, everything),
+            (Order::Signal { signal, everything }, Some(step)) => {
+                if let Some(parallel) = self.parallel.as_mut().filter(|_| signal == libc::SIGTERM) {
+                    parallel.tell_of_termination(step);
+                }
+                step.signal(signal, everything);
+            }
             (Order::Explain(sentence), Some(step)) => step.explain(sentence),
             (Order::Notify(text), Some(step)) => {
                 if let Some(line) = step.notify(&text) {
@@ -113,6 +118,7 @@ impl Supervisor {
             (Order::Finish(outcome), Some(step)) => {
                 self.parallel.iter_mut().for_each(|parallel| parallel.stop(step, outcome));
                 step.finish(outcome);
+                self.parallel.iter_mut().for_each(|parallel| parallel.pass_on_last_line(step));
             }
             (Order::Start { .. }, Some(_)) | (_, None) => {}
         }

@@ -184,6 +184,10 @@ impl Step {
         (self.exit, self.aborted) = (self.exit.max(exit), true);
     }
 
+    pub fn has_error_file(&self) -> bool {
+        self.error_file.is_some()
+    }
+
     pub fn has_ended(&self) -> bool {
         self.ended_at.is_some()
     }
