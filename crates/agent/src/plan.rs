@@ -117,6 +117,7 @@ impl Site {
             process: job.spec.process.clone(),
             rules: Rules {
                 kill_wait: agent.kill_wait,
+                suspend_grace: agent.suspend_grace,
                 append: agent.append,
                 propagate: agent.propagate.clone(),
                 least_niceness: self.least_niceness(job.owner.uid),

@@ -434,6 +434,9 @@ pub struct AgentSettings {
     /// `NoInAddrAny`.
     #[n(21)]
     pub one_address: bool,
+    /// `suspend_grace_time`.
+    #[n(22)]
+    pub suspend_grace: Option<Seconds>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]

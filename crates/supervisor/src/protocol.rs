@@ -151,6 +151,9 @@ pub struct Rules {
     pub task_prologs: Vec<Bytes>,
     #[n(5)]
     pub task_epilogs: Vec<Bytes>,
+    /// From SIGTSTP to SIGSTOP; `None` is the default.
+    #[n(6)]
+    pub suspend_grace: Option<Seconds>,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]

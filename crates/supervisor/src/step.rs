@@ -31,6 +31,8 @@ use crate::{family, last_line};
 const GRACE: Duration = Duration::from_millis(200);
 /// How long the last lines may take to reach their files.
 const WRITING: Duration = Duration::from_secs(5);
+/// The default of `suspend_grace_time`.
+const SUSPEND_GRACE: Duration = Duration::from_secs(2);
 /// The first pause between rounds of SIGKILL. It doubles `PATIENT_ROUNDS` times.
 const KILL_AGAIN: Duration = Duration::from_millis(10);
 /// After this many, the step's end is reported without waiting for a process that is stuck in the kernel.
@@ -77,6 +79,8 @@ pub struct Step {
     /// It was told to finish before it had ended.
     stopped: bool,
     suspended: bool,
+    /// When the processes that were warned of a suspension are stopped.
+    stop_at: Option<Instant>,
     /// When all that is left is killed.
     deadline: Option<Instant>,
     kill_rounds: u32,
@@ -127,6 +131,7 @@ impl Step {
             finishing: false,
             stopped: false,
             suspended: false,
+            stop_at: None,
             deadline: None,
             kill_rounds: 0,
             reported: false,
@@ -163,7 +168,11 @@ impl Step {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.deadline.into_iter().chain(self.enclosure.meter.due().filter(|_| self.is_watched())).min()
+        self.deadline
+            .into_iter()
+            .chain(self.stop_at)
+            .chain(self.enclosure.meter.due().filter(|_| self.is_watched()))
+            .min()
     }
 
     pub fn explain(&mut self, sentence: Text) {
@@ -217,23 +226,33 @@ impl Step {
         if self.tasks.is_empty() || self.awaits_births() {
             self.early_signals.extend((!self.early_signals.contains(&signal)).then_some(signal));
         } else if everything {
-            let server = self.mpi_server.as_ref().and_then(Child::pid);
-            family::signal_all(&[signal], &Vec::from_iter(self.host_family().into_iter().chain(server)));
+            family::signal_all(&[signal], &self.own_processes());
         } else {
             self.task_pids().for_each(|task| system::signal(task, signal));
         }
     }
 
+    /// Those that serve the tasks, and are not the user's to signal.
+    fn own_processes(&self) -> Vec<Pid> {
+        self.host_family().into_iter().chain(self.mpi_server.as_ref().and_then(Child::pid)).collect()
+    }
+
+    /// The CPUs are another job's from now on, so only a step that heeds the warning gets time for it.
     pub fn suspend(&mut self) {
         if !self.finishing && !self.has_ended() {
             (self.suspended, self.deadline) = (true, None);
-            family::stop_all();
+            let grace = self.plan.rules.suspend_grace.map_or(SUSPEND_GRACE, |grace| Duration::from_secs(grace.0));
+            if family::warn_of_stop(&self.own_processes()) {
+                self.stop_at = self.stop_at.or(Instant::now().checked_add(grace));
+            } else {
+                family::stop_all();
+            }
             self.signal_guests(libc::SIGSTOP);
         }
     }
 
     pub fn resume(&mut self) {
-        self.suspended = false;
+        (self.suspended, self.stop_at) = (false, None);
         family::signal_all(&[libc::SIGCONT], &[]);
         self.signal_guests(libc::SIGCONT);
         if self.login.is_some() {
@@ -285,6 +304,9 @@ impl Step {
     /// Deals with the children that have ended and with the deadline. Says whether the step is gone altogether.
     pub fn advance(&mut self, traffic: &mut ReapedTraffic) -> bool {
         self.note_births();
+        if self.stop_at.take_if(|at| *at <= Instant::now()).is_some() && !self.finishing && !self.has_ended() {
+            family::stop_all();
+        }
         if self.is_watched() && self.enclosure.watch() {
             self.judge_memory();
         }

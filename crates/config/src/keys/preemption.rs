@@ -5,8 +5,9 @@ use drover_model::partition::PreemptMode;
 use drover_model::preemption::PreemptRule;
 use drover_model::{LazyTable, lazy_table};
 
-use crate::key::{Key, holds, no_effect, put, refused, works};
+use crate::key::{Key, holds, no_effect, put, works};
 use crate::value::number;
+use crate::value::seconds;
 
 pub static TYPES: LazyTable<Key<Config>> = lazy_table![
     holds("none"),
@@ -30,7 +31,7 @@ pub static PARAMETERS: LazyTable<Key<Config>> = lazy_table![
     works("send_user_signal", |c, _| put(&mut c.scheduling.preemption.send_user_signal, true)),
     works("youngest_first", |c, _| put(&mut c.scheduling.preemption.youngest_first, true)),
     no_effect("reorder_count strict_order", "no job is preempted that the new one can do without"),
-    refused("suspend_grace_time", "a job is suspended without warning; remove it"),
+    works("suspend_grace_time", |c, v| put(&mut c.agents.suspend_grace, Some(seconds(v)?))),
 ];
 
 /// `PreemptMode` as Slurm spells it.

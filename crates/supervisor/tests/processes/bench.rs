@@ -90,6 +90,7 @@ impl Bench {
             process: Process { work_dir: self.bytes(""), umask: 0o22, ..Process::default() }.into(),
             rules: Rules {
                 kill_wait: Seconds(1),
+                suspend_grace: None,
                 append: false,
                 propagate: vec![Resource::OpenFiles],
                 least_niceness: None,
