@@ -76,7 +76,7 @@ const JOB: &str = "JobId={JobID}< ArrayJobId={ArrayID}>\
     <\n   MailUser={MailUser}>\
     < MailType={MailType}>\n";
 
-const STEP: &str = "StepId={Label} UserId={UserID} StartTime={StartTime} TimeLimit={TimeLimit}\n   \
+const STEP: &str = "StepId={QueueLabel} UserId={UserID} StartTime={StartTime} TimeLimit={TimeLimit}\n   \
     State={Outcome} Partition={JobPartition} NodeList={NodeList}\n   \
     Nodes={NNodes} CPUs={AllocCPUS} Tasks={NTasks} Name={Name} Network={Network}\n   \
     TRES={AllocTRES}\n   \

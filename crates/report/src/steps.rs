@@ -66,7 +66,8 @@ const fn absent(key: &'static str) -> Field<Value> {
 
 #[rustfmt::skip]
 pub static FIELDS: LazyTable<Field<Value>> = lazy_table![
-    field("Label", label).column("STEPID").named("StepID").letter('i'),
+    field("Label", |r, c| label(r, c, false)),
+    field("QueueLabel", |r, c| label(r, c, r.of.job.het.is_some())).column("STEPID").named("StepID").letter('i'),
     field("JobID", |r, c| c.show(format_args!("{}.{}", r.of.job.id, r.step.id))),
     field("OwnerID", |r, c| c.put(r.of.job.id)).column("JOB_ID").named("JobID"),
     field("ArrayJobID", |r, c| c.put(r.of.job.array.as_ref().map(|part| part.id))).column("ARRAY_JOB_ID").unset("0"),
@@ -203,12 +204,16 @@ pub fn in_progress(job: &Job, step: &Step, usage: Usage, listing: &Listing) -> R
     Ok(cells)
 }
 
-/// `7.batch` or `7_3.0`. Numbered steps sort first.
-fn label(row: &StepRow<'_>, cell: Cell<'_>) {
+/// `7.batch`, `7_3.0` or `7+1.0`, which is `8.0` by the job's own id. Numbered steps sort first.
+fn label(row: &StepRow<'_>, cell: Cell<'_>, by_own_id: bool) {
     let number = if let StepId::Numbered(number) = row.step.id { number } else { u32::MAX };
     cell.ranked(i64::from(row.of.job.id.0) << 31 | i64::from(number.min(u32::MAX >> 1)), |cell| {
         cell.write(|text| {
-            jobs::write_label(row.of, text);
+            if by_own_id {
+                append(text, format_args!("{}", row.of.job.id));
+            } else {
+                jobs::write_label(row.of, text);
+            }
             append(text, format_args!(".{}", row.step.id));
         });
     });
