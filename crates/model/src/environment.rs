@@ -34,7 +34,7 @@ const LAUNCHER_DEFAULTS: [(&str, &str); 6] = [
 #[rustfmt::skip]
 const DESCRIBING: &[&str] = &[
     "ARRAY_", "CPUS_", "CPU_BIND", "DIST", "GPUS", "GTIDS", "HET_", "JOB", "LAUNCH_NODE_", "LOCALID", "MEM_PER_",
-    "NETWORK", "NNODES", "NODE", "NPROCS", "NTASKS", "OVERCOMMIT", "PMI", "PRIO_PROCESS", "PROCID", "PTY_",
+    "NETWORK", "NNODES", "NODE", "NPROCS", "NTASKS", "OVERCOMMIT", "PACK_SIZE", "PMI", "PRIO_PROCESS", "PROCID", "PTY_",
     "RESTART_COUNT", "SHARDS_", "SRUN_COMM_", "STEP", "TASK_PID", "TASKS_PER_NODE", "THREADS_PER_CORE", "TOPOLOGY_",
     "TRES_PER_TASK", "UMASK",
 ];
@@ -78,6 +78,18 @@ impl Variables {
             variables.add_allocation(&run.allocation, shape);
         }
         variables
+    }
+
+    /// `salloc` counts the tasks of all components, if each has a count.
+    pub fn count_tasks_of_all(&mut self, components: &[Job]) {
+        if components.len() < 2 {
+            return;
+        }
+        let tasks = |job| Variables::of_job(job, "").get("SLURM_NTASKS")?.parse::<u64>().ok();
+        let total: Option<u64> = components.iter().map(tasks).sum();
+        let names = ["SLURM_NTASKS", "SLURM_NPROCS"];
+        self.changes.retain(|(name, _)| !names.contains(name));
+        self.changes.extend(names.map(|name| (name, total.map(|total| total.to_string()))));
     }
 
     /// What a batch script is told, but for the ids of its one task.
@@ -278,15 +290,16 @@ pub fn visible_devices(share: &Share) -> IndexSet {
 }
 
 /// What tells a heterogeneous job of each of its components, in the stored form. Nothing for any other job.
+/// `PACK` is the older word for `HET`.
 pub fn of_components(components: &[impl Borrow<Job>], cluster: &str) -> Vec<u8> {
     if components.len() < 2 {
         return Vec::new();
     }
-    let mut stored = format!("SLURM_HET_SIZE={}\0", components.len());
+    let mut stored = format!("SLURM_HET_SIZE={0}\0SLURM_PACK_SIZE={0}\0", components.len());
     for (offset, job) in components.iter().enumerate() {
         for (name, value) in Variables::of_job(job.borrow(), cluster).changes {
             if let Some(value) = value.filter(|value| describes_a_job(name.as_bytes()) && !value.contains('\0')) {
-                stored += &format!("{name}_HET_GROUP_{offset}={value}\0");
+                stored += &format!("{name}_HET_GROUP_{offset}={value}\0{name}_PACK_GROUP_{offset}={value}\0");
             }
         }
     }

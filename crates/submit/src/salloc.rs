@@ -175,7 +175,9 @@ fn command_for(
 ) -> Result<process::Command, Failure> {
     let own = submitter::variables(settings, &submitter::here()?);
     let carried = settings.exports.environment(&inherited.0, &own)?;
-    let mut environment = Variables::of_job(&grant.jobs[0], &grant.cluster).over(variables(&carried));
+    let mut of_job = Variables::of_job(&grant.jobs[0], &grant.cluster);
+    of_job.count_tasks_of_all(&grant.jobs);
+    let mut environment = of_job.over(variables(&carried));
     environment.extend(of_components(&grant.jobs, &grant.cluster));
 
     let shell = || {

@@ -19,7 +19,7 @@ use crate::options::Settings;
 use crate::{exports, submitter};
 
 /// What a job's own environment has and its record does not.
-const KEPT: [&str; 3] = ["SLURM_JOB_GPUS", "SLURM_GPUS_PER_NODE", "SLURM_HET_SIZE"];
+const KEPT: [&str; 4] = ["SLURM_JOB_GPUS", "SLURM_GPUS_PER_NODE", "SLURM_HET_SIZE", "SLURM_PACK_SIZE"];
 
 #[derive(Default)]
 struct Environment<'a>(BTreeMap<&'a [u8], Cow<'a, [u8]>>);
@@ -56,7 +56,7 @@ pub fn build(
 }
 
 fn is_a_components(name: &[u8]) -> bool {
-    name.array_windows().any(|part| part == b"_HET_GROUP_")
+    name.array_windows().any(|part| part == b"_HET_GROUP_") || name.array_windows().any(|part| part == b"_PACK_GROUP_")
 }
 
 impl<'a> Environment<'a> {
