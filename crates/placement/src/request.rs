@@ -320,7 +320,7 @@ fn check_counts(shape: &Shape) -> Result<(), Refusal> {
 fn sharing(shape: &Shape, partition: &Partition, select: Select, mcs: &Mcs) -> (Tenancy, u16, bool) {
     let by_label = shape.sharing == Some(Sharing::ExclusiveMcs);
     // With no labels to compare by, that form keeps every other job off the node.
-    let exclusive = matches!(shape.sharing, Some(Sharing::Exclusive | Sharing::ExclusiveTopology))
+    let exclusive = shape.sharing == Some(Sharing::Exclusive)
         || by_label && mcs.source.is_none()
         || partition.exclusive_topology
         || shape.specialized.is_some();
@@ -332,6 +332,7 @@ fn sharing(shape: &Shape, partition: &Partition, select: Select, mcs: &Mcs) -> (
             (Tenancy::Oversubscribed, count, whole)
         }
         _ if whole => (Tenancy::Node, 1, true),
+        _ if shape.sharing == Some(Sharing::ExclusiveTopology) => (Tenancy::Node, 1, false),
         _ if partition.exclusive_user || shape.sharing == Some(Sharing::ExclusiveUser) => (Tenancy::User, 1, false),
         _ if mcs.source.is_some() && mcs.select.unwrap_or(by_label) => (Tenancy::Label, 1, false),
         _ => (Tenancy::Cpus, 1, false),
