@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use drover_cluster::Ticket;
+use drover_cluster::{Decision, State, Ticket};
 use drover_model::order::{Accepted, JobAction, JobChange, JobOrder, JobRefusal, Submission};
 use drover_model::spec::Owner;
-use drover_model::{JobId, Refusal, Shared, Uid};
+use drover_model::{Code, JobId, Refusal, Shared, Uid};
 use drover_wire::request::{Caller, Estimate};
 
 use crate::controller::{Controller, aside, now};
@@ -57,15 +57,21 @@ impl Controller {
         self.recall(&view, submission.dependency.as_slice(), &mut past).await?;
         aside(move || {
             let _turn = turn;
-            let (job, _) = view.draft(&submission, owner, by, &past, now())?;
-            let found = drover_scheduler::estimate(&view, &job, now())?;
-            Ok(Estimate {
+            // The submit is real, on a copy that is thrown away.
+            let (mut state, now) = (State::clone(&view), now());
+            let id = Decision::new(&mut state, now).submit(&submission, owner, by, &past)?.id;
+            let found = state.components(id).zip(drover_scheduler::estimate(&state, id, now)?);
+            let mut all = found.map(|(job, found)| Estimate {
                 id: job.id,
                 start: found.start,
                 cpus: found.cpus,
                 node_list: found.node_list,
                 partition: found.partition,
-            })
+                preempts: found.preempts,
+                followers: Vec::new(),
+            });
+            let leader = all.next().ok_or(Code::UnknownJob)?;
+            Ok(Estimate { followers: all.collect(), ..leader })
         })
         .await
     }

@@ -87,7 +87,7 @@ impl Scheduler {
         !victims.is_empty()
     }
 
-    fn victims(
+    pub(crate) fn victims(
         &mut self,
         state: &State,
         now: Timestamp,

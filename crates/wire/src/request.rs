@@ -340,4 +340,12 @@ pub struct Estimate {
     pub node_list: Text,
     #[n(4)]
     pub partition: Text,
+    /// The jobs that would give way to it.
+    #[n(5)]
+    #[cbor(default)]
+    pub preempts: Vec<JobId>,
+    /// The further components of a heterogeneous job.
+    #[n(6)]
+    #[cbor(default)]
+    pub followers: Vec<Estimate>,
 }

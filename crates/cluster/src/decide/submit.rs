@@ -92,7 +92,6 @@ fn like<T: Eq + Clone + Encode<()> + Send + Sync + 'static>(
 
 impl State {
     /// The job that a submission would become, without its script and environment, and the warnings that it would get.
-    /// This is all of `--test-only` but the estimate.
     pub fn draft(
         &self,
         submission: &Submission,

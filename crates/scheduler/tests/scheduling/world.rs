@@ -94,8 +94,10 @@ impl World {
     }
 
     pub fn test_only(&self, words: &str) -> Result<Estimate, Refusal> {
-        let (job, _) = self.state.draft(&described(words), owner(None), Uid::ROOT, &Past::new(), self.now)?;
-        estimate(&self.state, &job, self.now)
+        let mut state = self.state.clone();
+        let job =
+            Decision::new(&mut state, self.now).submit(&described(words), owner(None), Uid::ROOT, &Past::new())?;
+        Ok(estimate(&state, job.id, self.now)?.remove(0))
     }
 
     pub fn order(&mut self, id: u32, action: JobAction) {

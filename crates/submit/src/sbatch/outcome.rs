@@ -1,5 +1,6 @@
 //! Hands a submission to the controller and reports what came of it.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::time::Duration;
 
@@ -8,9 +9,10 @@ use drover_commands::dates::TimeFormat;
 use drover_commands::program::{self, Failure, Output};
 use drover_model::job::Outcome;
 use drover_model::order::Submission;
-use drover_model::{Code, JobId, Refusal, Text};
+use drover_model::spec::JobKind;
+use drover_model::{Code, JobId, Refusal, Text, hostlist};
 use drover_wire::client::Client;
-use drover_wire::request::{Reply, Request};
+use drover_wire::request::{Estimate, Reply, Request};
 
 use crate::allocation::with_chosen_status;
 use crate::options::Settings;
@@ -31,21 +33,12 @@ pub fn submit(
     with_filters: impl FnOnce(&mut Output) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     submission.hints.iter().filter(|_| !settings.quiet && submission.unfiltered).for_each(program::hint);
+    let is_batch = submission.spec.policy.kind == JobKind::Batch;
     let (client, cluster, reply) = send(submission, settings).map_err(with_chosen_status)?;
     let accepted = match reply {
         Reply::Accepted(accepted) => accepted,
         Reply::Refused(_) => return with_filters(output),
-        Reply::Estimate(job) => {
-            program::say(format_args!(
-                "Job {} to start at {} using {} processors on nodes {} in partition {}",
-                job.id,
-                TimeFormat::from_environment().show(job.start),
-                job.cpus,
-                job.node_list,
-                job.partition
-            ));
-            return Ok(());
-        }
+        Reply::Estimate(job) => return foretell(job, is_batch),
         _ => return Err(Failure::unexpected_reply()),
     };
     let id = accepted.id;
@@ -64,6 +57,39 @@ pub fn submit(
     }
     output.flush()?;
     wait(client, id)
+}
+
+/// As in Slurm, `sbatch` has one line for all components, and `srun` one for each.
+fn foretell(mut leader: Estimate, is_batch: bool) -> Result<(), Failure> {
+    let followers = std::mem::take(&mut leader.followers);
+    let all = Vec::from_iter([leader].into_iter().chain(followers));
+    for line in all.chunks(if is_batch { all.len() } else { 1 }) {
+        let place = match line {
+            [only] => format!("nodes {} in partition {}", only.node_list, only.partition),
+            _ => {
+                let mut names =
+                    line.iter().map(|job| hostlist::expand(&job.node_list)).collect::<Result<Vec<_>, _>>()?.concat();
+                names.sort_by(|a, b| hostlist::sort_key(a).cmp(&hostlist::sort_key(b)));
+                names.dedup();
+                hostlist::fold(names)
+            }
+        };
+        let (start, cpus) =
+            (TimeFormat::from_environment().show(line[0].start).to_string(), line.iter().map(|job| job.cpus));
+        program::say(format_args!(
+            "Job {} to start at {start} using {} processors on {place}",
+            line[0].id,
+            cpus.sum::<u32>()
+        ));
+        let victims = BTreeSet::from_iter(line.iter().flat_map(|job| &job.preempts));
+        if !victims.is_empty() {
+            program::say(format_args!(
+                "  Preempts: {}",
+                Vec::from_iter(victims.iter().map(ToString::to_string)).join(",")
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn send(submission: Submission, settings: &Settings) -> Result<(Client, Option<Text>, Reply), Failure> {
