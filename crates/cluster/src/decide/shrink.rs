@@ -1,4 +1,5 @@
-//! A running job gives up some of its nodes or licenses: by order, or under `--no-kill` because nodes have failed.
+//! A running job gives up some of its nodes, by order or under `--no-kill` because they have failed, or has its
+//! licenses changed.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +10,7 @@ use drover_model::job::{Happening, Job, Outcome};
 use drover_model::order::JobChange;
 use drover_model::shape::{Dealing, LicenseRequest, Licenses};
 use drover_model::usage::Charge;
-use drover_model::{Code, JobId, NodeIndex, Refusal, StepId, Uid, hostlist};
+use drover_model::{Code, JobId, NodeIndex, Refusal, StepId, Text, Uid, hostlist};
 
 use super::Decision;
 use crate::{Change, State};
@@ -56,7 +57,7 @@ impl State {
         })
     }
 
-    /// The licenses that `Licenses` leaves to a running job.
+    /// The licenses that `Licenses` leaves to a running job, of those that it has and those that are free.
     pub(super) fn licenses_kept(
         &self,
         job: &Job,
@@ -65,9 +66,18 @@ impl State {
     ) -> Result<Vec<Licenses>, Refusal> {
         self.require_operator(by, "change the licenses of a running job")?;
         let given = job.allocation().filter(|_| job.end.is_none()).ok_or(Code::JobNotPending)?;
-        let is_held = |kept: &Licenses| given.licenses.iter().any(|it| it.name == kept.name && it.count >= kept.count);
-        let kept = self.layout().license_options(asked)?.into_iter().find(|set| set.iter().all(is_held));
-        kept.ok_or_else(|| Code::JobNotPending.because("a running job can give licenses back, but get no more"))
+        let held = |name: &Text| given.licenses.iter().find(|it| it.name == *name).map_or(0, |it| it.count);
+        let free = |name: &Text| {
+            let all = self.layout().license(name).map_or(0, |known| self.usable_licenses(known));
+            all.saturating_sub(self.licenses_in_use(name))
+        };
+        let options = self.layout().license_options(asked)?;
+        let is_held = |it: &Licenses| it.count <= held(&it.name);
+        let is_at_hand = |it: &Licenses| it.count.saturating_sub(held(&it.name)) <= free(&it.name);
+        let kept = options.iter().find(|set| set.iter().all(is_held));
+        let kept = kept.or_else(|| options.iter().find(|set| set.iter().all(is_at_hand)));
+        let why = "a running job gets more licenses only if they are free; see `scontrol show licenses`";
+        kept.cloned().ok_or_else(|| Code::JobNotPending.because(why))
     }
 }
 
@@ -115,7 +125,10 @@ impl Decision<'_> {
         // The run's own entry in the history counts its last size for all of its time.
         let used = |job: &Job| Charge::of(job, self.now).filter(|_| !self.config.accounting.enforced.no_jobs);
         if let Some((before, after)) = used(job).zip(self.job(job.id).and_then(|job| used(job))) {
-            self.add_history(vec![Entry::Charges([before.beyond(&after)].into())], &|_| None);
+            let gained = Charge { refund: true, ..after.clone().beyond(&before) };
+            let gained = Some(gained).filter(|gained| gained.counts.values().any(|&count| count > 0));
+            let charges = [before.beyond(&after)].into_iter().chain(gained);
+            self.add_history(vec![Entry::Charges(charges.collect())], &|_| None);
         }
     }
 }
