@@ -51,9 +51,11 @@ impl<'a> Attempt<'a> {
     /// `None` if the job's reservation is not in force.
     pub fn new(state: &'a State, floor: &'a Floor, job: JobId, ticket: &'a Ticket, span: Span) -> Option<Attempt<'a>> {
         let preemptor = state.config().scheduling.preemption.rule.and_then(|_| state.job(job)).and_then(|job| {
-            let priority = state.priority(job, Timestamp::from_seconds(span.start));
+            let demand = &ticket.class.demand;
+            let merit = |partition: &_| state.merit(demand, &job.needs, partition);
+            let priority = state.priority_by(job, Timestamp::from_seconds(span.start), merit);
             let partition = state.partition(ticket.fit.request.partition())?;
-            Some(Preemptor { job, demand: &ticket.class.demand, partition, priority })
+            Some(Preemptor { job, demand, partition, priority })
         });
         let bars = ticket.fit.pass.bars(span)?;
         Some(Attempt {

@@ -294,3 +294,13 @@ fn the_tasks_of_an_array_spread_over_a_list_of_qos() {
     assert_eq!(running(&world), ["5:high", "3:low", "4:low"]);
     assert!(world.state.queue().is_empty());
 }
+
+#[test]
+fn a_job_preempts_with_the_priority_of_the_qos_that_it_would_start_under() {
+    let conf = "PreemptType=preempt/qos\nPreemptMode=CANCEL\nPriorityWeightQOS=9000";
+    let mut world = site(conf, "add qos high priority=9 maxjobs=1; add qos low priority=1 preemptmode=within");
+    world.submit(["uid=1 q=high exclusive", "uid=2 q=low N=3 exclusive nice=100", "uid=1 q=low,high nice=200"]);
+    assert_eq!(world.states(), "R R PD");
+    world.submit(["uid=1 q=low,high"]);
+    assert_eq!(world.states(), "R CG R R");
+}
