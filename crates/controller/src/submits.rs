@@ -60,7 +60,8 @@ impl Controller {
             // The submit is real, on a copy that is thrown away.
             let (mut state, now) = (State::clone(&view), now());
             let id = Decision::new(&mut state, now).submit(&submission, owner, by, &past)?.id;
-            let found = state.components(id).zip(drover_scheduler::estimate(&state, id, now)?);
+            let found = drover_scheduler::estimate(&state, id, now)?.into_iter().map(|it| it.shown_to(&state, by));
+            let found = state.components(id).zip(found);
             let mut all = found.map(|(job, found)| Estimate {
                 id: job.id,
                 start: found.start,

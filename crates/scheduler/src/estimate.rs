@@ -2,7 +2,7 @@
 
 use drover_cluster::{Class, Outlook, Place, State};
 use drover_model::partition::PreemptMode;
-use drover_model::{Code, JobId, Refusal, Text, Timestamp};
+use drover_model::{Code, JobId, Refusal, Text, Timestamp, Uid};
 
 use crate::Scheduler;
 use crate::backfill::BOOKED_TASKS;
@@ -18,6 +18,14 @@ pub struct Estimate {
     pub cpus: u32,
     /// The jobs that would give way to it.
     pub preempts: Vec<JobId>,
+}
+
+impl Estimate {
+    /// Without the jobs that `PrivateData` hides from the caller.
+    pub fn shown_to(mut self, state: &State, caller: Uid) -> Estimate {
+        self.preempts.retain(|&id| state.job(id).is_some_and(|job| state.may_see_job(caller, job)));
+        self
+    }
 }
 
 /// One for each component of a job that was just submitted to `state`. Plans every job of higher priority first, so it

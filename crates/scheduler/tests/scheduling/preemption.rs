@@ -1,7 +1,7 @@
 //! Preemption, suspension and gang scheduling.
 
-use drover_model::Seconds;
 use drover_model::order::JobAction;
+use drover_model::{JobId, Seconds, Uid};
 
 use crate::world::{World, described};
 
@@ -150,4 +150,13 @@ fn licenses_are_reclaimed_from_no_more_jobs_than_it_takes() {
     world.submit(["p=high L=solver:2", "p=high L=solver:1|viewer:1"]);
     world.wait(3);
     assert_eq!(world.states(), "R PR R R R PD PD");
+}
+
+#[test]
+fn an_estimate_names_only_the_victims_that_the_caller_may_see() {
+    let mut world = tiers("CANCEL\nPrivateData=jobs", "");
+    world.submit(["uid=1 p=low N=2 exclusive", "uid=2 p=low N=2 exclusive"]);
+    let estimate = world.test_only("p=high N=4 exclusive").unwrap();
+    assert_eq!(estimate.clone().shown_to(&world.state, Uid::ROOT).preempts.len(), 2);
+    assert_eq!(estimate.shown_to(&world.state, Uid(2)).preempts, [JobId(2)]);
 }
