@@ -43,6 +43,13 @@ impl State {
         reserved.saturating_sub(held.filter(|held| held.name == *name).map(|held| held.count).sum())
     }
 
+    /// The reservations that a job in `own` must leave alone.
+    pub fn reservations_against(&self, own: Option<&Reservation>) -> impl Iterator<Item = &Shared<Reservation>> {
+        self.reservations()
+            .iter()
+            .filter(move |other| own.is_none_or(|own| own.name != other.name && !own.overrides(other)))
+    }
+
     pub fn may_use(&self, reservation: &Reservation, owner: &Owner, demand: &Demand, partition: &Text) -> bool {
         self.is_operator(owner.uid) || self.lets_in(reservation, owner, demand, partition)
     }

@@ -185,10 +185,6 @@ pub(crate) fn free_licenses<'a>(state: &State, fit: &'a Fit, span: Span) -> impl
 }
 
 /// How many licenses of one name would have to come back for a job to have those that it wants.
-pub(crate) fn shortfall(state: &State, fit: &Fit, span: Span, Licenses { name, count }: &Licenses) -> u32 {
-    let all = state.layout().license(name).map_or(0, |known| state.usable_licenses(known));
-    let others = fit.pass.bars(span).map(|bars| bars.others).unwrap_or_default();
-    let spare = others.into_iter().map(|other| state.spare_licenses(other, name));
-    let taken = spare.fold(state.licenses_in_use(name), u32::saturating_add);
-    if *count == 0 { 0 } else { taken.saturating_add(*count).saturating_sub(all) }
+pub(crate) fn shortfall(state: &State, fit: &Fit, span: Span, wanted: &Licenses) -> u32 {
+    state.license_shortfall(wanted, fit.pass.bars(span).map(|bars| bars.others).unwrap_or_default())
 }

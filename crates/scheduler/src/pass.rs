@@ -40,10 +40,7 @@ pub(crate) struct Bars<'a> {
 
 impl Pass {
     pub fn new(state: &State, own: Option<(Shared<Reservation>, Entry)>) -> Pass {
-        let binds = |other: &&Shared<Reservation>| {
-            own.as_ref().is_none_or(|(own, _)| own.name != other.name && !own.overrides(other))
-        };
-        let others = state.reservations().iter().filter(binds).cloned().collect();
+        let others = state.reservations_against(own.as_ref().map(|own| &*own.0)).cloned().collect();
         Pass { own, overrun: state.config().scheduling.reservation_overrun.seconds(), others }
     }
 

@@ -10,7 +10,7 @@ use drover_model::job::{Happening, Job, Outcome};
 use drover_model::order::JobChange;
 use drover_model::shape::{Dealing, LicenseRequest, Licenses};
 use drover_model::usage::Charge;
-use drover_model::{Code, JobId, NodeIndex, Refusal, StepId, Text, Uid, hostlist};
+use drover_model::{Code, JobId, NodeIndex, Refusal, StepId, Text, Timestamp, Uid, hostlist};
 
 use super::Decision;
 use crate::{Change, State};
@@ -57,26 +57,35 @@ impl State {
         })
     }
 
-    /// The licenses that `Licenses` leaves to a running job, of those that it has and those that are free.
+    /// The licenses that `Licenses` leaves to a running job, of those that it has and those that are free and not
+    /// reserved for others while it may run.
     pub(super) fn licenses_kept(
         &self,
         job: &Job,
         asked: Option<&LicenseRequest>,
         by: Uid,
+        now: Timestamp,
     ) -> Result<Vec<Licenses>, Refusal> {
         self.require_operator(by, "change the licenses of a running job")?;
         let given = job.allocation().filter(|_| job.end.is_none()).ok_or(Code::JobNotPending)?;
         let held = |name: &Text| given.licenses.iter().find(|it| it.name == *name).map_or(0, |it| it.count);
-        let free = |name: &Text| {
-            let all = self.layout().license(name).map_or(0, |known| self.usable_licenses(known));
-            all.saturating_sub(self.licenses_in_use(name))
+        let own = given.reservation.as_ref().and_then(|name| self.reservation(name).ok());
+        let rest = now..job.expires_at().filter(|&end| end > now).unwrap_or(Timestamp(i64::MAX));
+        let others = || {
+            self.reservations_against(own.map(|own| &**own))
+                .map(|other| &**other)
+                .filter(|other| other.meets(&rest).is_some())
         };
         let options = self.layout().license_options(asked)?;
         let is_held = |it: &Licenses| it.count <= held(&it.name);
-        let is_at_hand = |it: &Licenses| it.count.saturating_sub(held(&it.name)) <= free(&it.name);
+        let is_at_hand = |it: &Licenses| {
+            let gain = Licenses { name: it.name.clone(), count: it.count.saturating_sub(held(&it.name)) };
+            self.license_shortfall(&gain, others()) == 0
+        };
         let kept = options.iter().find(|set| set.iter().all(is_held));
         let kept = kept.or_else(|| options.iter().find(|set| set.iter().all(is_at_hand)));
-        let why = "a running job gets more licenses only if they are free; see `scontrol show licenses`";
+        let why =
+            "a running job gets more licenses only if they are free and not reserved; see `scontrol show licenses`";
         kept.cloned().ok_or_else(|| Code::JobNotPending.because(why))
     }
 }

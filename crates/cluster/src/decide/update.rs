@@ -55,7 +55,7 @@ impl Decision<'_> {
             if let JobChange::Licenses(asked) = change
                 && job.run.is_some()
             {
-                licenses = Some(self.licenses_kept(job, asked.as_ref(), by)?);
+                licenses = Some(self.licenses_kept(job, asked.as_ref(), by, self.now)?);
                 new.spec.edit().demand.edit().shape.licenses.clone_from(asked);
                 names.push("Licenses");
                 continue;

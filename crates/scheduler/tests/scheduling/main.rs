@@ -1,6 +1,7 @@
 //! Scenarios and properties of placement and scheduling, on the real state.
 
 mod accounts;
+mod licenses;
 mod limits;
 mod order;
 mod planning;

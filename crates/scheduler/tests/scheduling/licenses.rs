@@ -1,0 +1,40 @@
+//! Licenses that a running job gains, and remote ones.
+
+use drover_cluster::Past;
+use drover_model::filter::JobFilter;
+use drover_model::history::Entry;
+use drover_model::order::{JobAction, JobChange, JobOrder};
+use drover_model::{Code, JobId, Uid};
+
+use crate::world::{World, described};
+
+/// An operator's `Licenses=` for job 1.
+fn give(world: &mut World, licenses: &str) -> Option<Code> {
+    let asked = described(&format!("L={licenses}")).spec.demand.shape.licenses.clone();
+    let filter = JobFilter { jobs: vec![JobId(1).into()], ..JobFilter::default() };
+    let order = JobOrder { filter, action: JobAction::Update(vec![JobChange::Licenses(asked)]) };
+    world.decide(|decision| decision.order_jobs(&order, Uid::ROOT, &Past::new())).first().map(|it| it.refusal.code)
+}
+
+#[test]
+fn a_running_job_gains_no_license_that_is_in_use_or_reserved_before_its_end() {
+    let mut world = World::new("");
+    world.reserve("soon", "at=30 for=10 solver=1 users=u7").unwrap();
+    world.reserve("late", "at=90 for=10 solver=2 users=u7").unwrap();
+    world.submit(["t=60", "L=viewer:1"]);
+    assert_eq!(give(&mut world, "viewer:1"), Some(Code::JobNotPending));
+    assert_eq!(give(&mut world, "solver:2"), Some(Code::JobNotPending));
+    assert_eq!(give(&mut world, "solver:1"), None);
+}
+
+#[test]
+fn the_time_before_a_license_was_gained_is_refunded() {
+    let mut world = World::new("AccountingStorageTRES=license/solver");
+    world.submit(["L=solver:1"]);
+    world.wait(10);
+    assert_eq!(give(&mut world, "solver:2"), None);
+    let Some(Entry::Charges(charges)) = world.state.outbox().1.back() else { panic!("no charges") };
+    let refund = charges.iter().find(|charge| charge.refund).unwrap();
+    let counts = Vec::from_iter(refund.counts.iter().filter(|it| *it.1 > 0).map(|(name, &count)| (&**name, count)));
+    assert_eq!((counts, refund.stretches[0].length / 60), (vec![("license/solver", 1)], 10));
+}
