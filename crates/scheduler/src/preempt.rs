@@ -1,7 +1,7 @@
 //! Picks the cheapest running jobs whose going lets a waiting one start.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use drover_cluster::{Decision, Preemptor, State, Terms};
 use drover_model::allocation::Allocation;
@@ -17,7 +17,7 @@ use crate::Scheduler;
 use crate::attempt::{Attempt, Supposed, free_licenses, shortfall};
 use crate::line::Ticket;
 use crate::timeline::Span;
-use crate::together::Party;
+use crate::together::{Party, licenses_of};
 
 /// A job on the nodes in question. Without terms, it is on its way out already.
 type Occupant<'a> = (&'a Job, Option<Terms>);
@@ -65,6 +65,16 @@ impl Scheduler {
             })
         });
         let Some(seating) = seating else { return false };
+        let ended = in_the_way.values().flatten().filter(|(_, terms)| terms.mode != PreemptMode::Suspend);
+        let ended: BTreeSet<_> = ended.map(|&(victim, _)| victim).collect();
+        let freed = ended.iter().filter_map(|&id| state.job(id)?.allocation()).flat_map(|given| &given.licenses);
+        let is_covered = |wanted: &Licenses| {
+            state.license_shortfall(wanted, [])
+                <= freed.clone().filter(|it| it.name == wanted.name).map(|it| it.count).sum()
+        };
+        if !licenses_of(&seating).iter().all(is_covered) {
+            return false;
+        }
         if self.is_held_with(decision, ticket, seating.iter().map(|(given, limit)| (given, *limit))) {
             return false;
         }

@@ -30,6 +30,16 @@ pub(crate) struct Party(Vec<Vec<Arc<Ticket>>>, JobId);
 /// For each component, where it runs and for how long.
 pub(crate) type Seating = Vec<(Allocation, TimeLimit)>;
 
+/// The licenses of all components together.
+pub(crate) fn licenses_of(seating: &Seating) -> Vec<Licenses> {
+    let mut wanted = BTreeMap::<_, u32>::new();
+    for licenses in seating.iter().flat_map(|(allocation, _)| &allocation.licenses) {
+        let sum = wanted.entry(licenses.name.clone()).or_default();
+        *sum = sum.saturating_add(licenses.count);
+    }
+    wanted.into_iter().map(|(name, count)| Licenses { name, count }).collect()
+}
+
 /// The nodes with nothing running.
 struct Idle<'a>(&'a State, Usage);
 
@@ -101,17 +111,8 @@ impl Party {
             attempt.plan = plan;
             attempt.place(open, licenses)
         })?;
-        let mut wanted = BTreeMap::<_, u32>::new();
-        for licenses in seating.iter().flat_map(|(allocation, _)| &allocation.licenses) {
-            *wanted.entry(licenses.name.clone()).or_default() += licenses.count;
-        }
-        let is_free = |known: &Licenses| {
-            wanted
-                .get(&known.name)
-                .is_none_or(|&count| state.licenses_in_use(&known.name) + count <= state.usable_licenses(known))
-        };
-        state.layout().licenses().iter().all(is_free).then_some(())?;
-        let wanted: Vec<_> = wanted.into_iter().map(|(name, count)| Licenses { name, count }).collect();
+        let wanted = licenses_of(&seating);
+        wanted.iter().all(|it| state.license_shortfall(it, []) == 0).then_some(())?;
         let longest = Span::of_run(state.now(), seating.iter().map(|seat| seat.1).max()?);
         plan.is_none_or(|plan| plan.has_licenses(state, &wanted, longest)).then_some(seating)
     }

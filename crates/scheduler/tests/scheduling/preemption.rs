@@ -160,3 +160,13 @@ fn an_estimate_names_only_the_victims_that_the_caller_may_see() {
     assert_eq!(estimate.clone().shown_to(&world.state, Uid::ROOT).preempts.len(), 2);
     assert_eq!(estimate.shown_to(&world.state, Uid(2)).preempts, [JobId(2)]);
 }
+
+#[test]
+fn components_preempt_only_if_the_licenses_suffice_for_all() {
+    for (holder, states) in [("p=high w=n4", "R R PD PD"), ("p=low w=n1", "CG CG PD PD")] {
+        let mut world = tiers("CANCEL", "");
+        world.submit([&format!("{holder} L=solver:1"), "p=low w=n1 c=7"]);
+        submit_pair(&mut world, "p=high w=n1 c=8 L=solver:1", "p=high w=n2 L=solver:1");
+        assert_eq!(world.states(), states);
+    }
+}
