@@ -177,18 +177,19 @@ impl Scheduler {
         }
         let span = Span::of_run(decision.now(), ticket.time_limit);
         let is_unspoken = |set: &&Vec<Licenses>| set.iter().all(|it| !spoken.licenses.contains(&it.name));
-        let licenses = free_licenses(decision, fit, span).find(is_unspoken);
         let reclaims =
             settings.preemption.reclaim_licenses && fit.request.license_options().iter().all(|it| is_unspoken(&it));
-        if licenses.is_none() && !reclaims {
-            return None;
-        }
         let unspoken = |nodes: &FixedBitSet| {
             let mut nodes = nodes.clone();
             nodes.difference_with(&spoken.nodes);
             nodes
         };
         loop {
+            // A victim without processes gives its licenses back at once.
+            let licenses = free_licenses(decision, fit, span).find(is_unspoken);
+            if licenses.is_none() && !reclaims {
+                return None;
+            }
             let open = unspoken(self.floor.open_to(&fit.request));
             let attempt = Attempt::new(decision, &self.floor, job, ticket, span)?;
             if let Some(allocation) = licenses.and_then(|licenses| attempt.place(&open, licenses)) {

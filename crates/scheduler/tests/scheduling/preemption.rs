@@ -1,6 +1,7 @@
 //! Preemption, suspension and gang scheduling.
 
 use drover_model::order::JobAction;
+use drover_model::spec::JobKind;
 use drover_model::{JobId, Seconds, Uid};
 
 use crate::world::{World, described};
@@ -169,4 +170,14 @@ fn components_preempt_only_if_the_licenses_suffice_for_all() {
         submit_pair(&mut world, "p=high w=n1 c=8 L=solver:1", "p=high w=n2 L=solver:1");
         assert_eq!(world.states(), states);
     }
+}
+
+#[test]
+fn a_job_starts_on_licenses_that_come_back_at_once() {
+    let mut world = tiers("CANCEL\nPreemptParameters=reclaim_licenses\nSchedulerType=sched/builtin", "");
+    let mut holder = described("p=low L=solver:2");
+    (holder.script, holder.spec.edit().policy.edit().kind) = (None, JobKind::Interactive);
+    world.offer_all(vec![holder]).unwrap();
+    world.submit(["p=high L=solver:1"]);
+    assert_eq!(world.states(), "PR R");
 }
