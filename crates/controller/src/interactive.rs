@@ -28,8 +28,10 @@ use crate::controller::{Controller, lock};
 pub struct Lines {
     by_wish: Mutex<HashMap<Wish, Weak<Line>>>,
     /// The latest tokens that were withdrawn. A withdrawal has a connection of its own, and may overtake its step.
-    withdrawn: Arc<Mutex<VecDeque<(Uid, u64)>>>,
+    withdrawn: Arc<Withdrawn>,
 }
+
+type Withdrawn = Mutex<VecDeque<(Uid, u64)>>;
 
 /// A token matters only until the controller sees that the step's own connection has ended.
 const WITHDRAWALS_KEPT: usize = 1024;
@@ -89,7 +91,9 @@ impl Controller {
             Call::Withdraw(parts) => self.withdraw(parts, by).await.map(|()| Reply::Done),
             Call::StartOrQueue(request) => {
                 let key = self.disk.room().and_then(|()| new_key())?;
+                let withdrawn = self.lines.withdrawn.clone();
                 self.decide(move |decision| {
+                    check_wanted(&withdrawn, &request, by)?;
                     let step = decision.start_or_queue(&request, key, by)?;
                     Ok(granted(grant(decision, [step.0].into_iter(), &[step])))
                 })
@@ -140,9 +144,7 @@ impl Controller {
         self.disk.room()?;
         let (key, withdrawn) = (new_key()?, self.lines.withdrawn.clone());
         self.decide(move |decision| {
-            if parts.first().is_some_and(|part| lock(&withdrawn).contains(&(by, part.token))) {
-                return Err(Code::JobDone.because("the step was withdrawn"));
-            }
+            parts.first().map_or(Ok(()), |part| check_wanted(&withdrawn, part, by))?;
             let started = decision.start_parts(&parts, key, by)?;
             Ok(grant(decision, started.iter().map(|(job, _)| *job).collect::<BTreeSet<_>>().into_iter(), &started))
         })
@@ -181,6 +183,13 @@ impl Controller {
             }
         }
     }
+}
+
+fn check_wanted(withdrawn: &Withdrawn, step: &StepRequest, by: Uid) -> Result<(), Refusal> {
+    if lock(withdrawn).contains(&(by, step.token)) {
+        return Err(Code::JobDone.because("the step was withdrawn"));
+    }
+    Ok(())
 }
 
 fn keeps_waiting(job: &Job) -> bool {

@@ -69,15 +69,16 @@ fn run(arguments: &[OsString], output: &mut Output) -> Result<(), Failure> {
     let signals = Signals::catch(&caught)?;
     let parts: Vec<_> = components.iter().map(|component| component.request(&submit_line)).collect();
     let grant = match &settings.tasks.job {
-        Some(job) => match &parts[..] {
-            [only] if settings.tasks.detached => queued::start(client, only.clone(), settings, &signals, output),
-            _ => {
-                let withdrawal = Call::withdrawing(&parts);
-                let started = start_step(client, parts, settings, &signals);
-                started.inspect_err(|cause| allocation::withdraw(withdrawal, cause))
-            }
+        Some(job) => {
+            let withdrawal = Call::withdrawing(&parts);
+            let started = match &parts[..] {
+                [only] if settings.tasks.detached => queued::start(client, only.clone(), settings, &signals, output),
+                _ => start_step(client, parts, settings, &signals),
+            };
+            started
+                .inspect_err(|cause| allocation::withdraw(withdrawal, cause))
+                .map_err(|cause| cause.into_failure(&format!("Unable to create step for job {job}")))
         }
-        .map_err(|cause| cause.into_failure(&format!("Unable to create step for job {job}"))),
         None => allocation::obtain(client, submission(&components, &submit_line), parts, settings, &signals, |_| ())
             .map_err(|cause| cause.into_failure("Unable to allocate resources")),
     }?;

@@ -67,8 +67,8 @@ pub enum Call {
     /// As `Start`, but a step that has to wait is queued, and granted without shares.
     #[n(8)]
     StartOrQueue(#[n(0)] Box<StepRequest>),
-    /// Takes back a `Start` whose answer nobody will use, by the job and the token of each part. It holds whether it
-    /// arrives before that call, during it or after it. Answered by `Done`.
+    /// Takes back a `Start` or `StartOrQueue` whose answer nobody will use, by the job and the token of each part. It
+    /// holds whether it arrives before that call, during it or after it. Answered by `Done`.
     #[n(9)]
     Withdraw(#[n(0)] Vec<(JobRef, u64)>),
     /// Refused as `JobDone`, with the cause, if the job has ended for one that its record names. Else answered by `Done`.

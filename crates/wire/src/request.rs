@@ -189,6 +189,7 @@ impl Request {
         let Request::Step(call) = self else { return None };
         let words = match &**call {
             Call::Start { parts, .. } => Call::withdrawing(parts),
+            Call::StartOrQueue(part) => Call::withdrawing(std::slice::from_ref(part)),
             other => Call::Gone(other.held()?),
         };
         Some(Request::Step(Box::new(words)))
