@@ -234,7 +234,11 @@ impl Step {
 
     /// Those that serve the tasks, and are not the user's to signal.
     fn own_processes(&self) -> Vec<Pid> {
-        self.host_family().into_iter().chain(self.mpi_server.as_ref().and_then(Child::pid)).collect()
+        self.host_family().into_iter().chain(self.helpers()).collect()
+    }
+
+    fn helpers(&self) -> impl Iterator<Item = Pid> {
+        self.scribes.iter().chain(&self.mpi_server).filter_map(Child::pid)
     }
 
     /// The CPUs are another job's from now on, so only a step that heeds the warning gets time for it.
@@ -324,10 +328,8 @@ impl Step {
                 let text = format!("the login shell of {user} gave no environment in {patience} s; see its profile");
                 self.fail(Fault::NotLaunched(text.into()), NEVER_RAN);
             }
-            let helpers = self.scribes.iter().chain(&self.mpi_server);
-            let helpers = helpers.filter_map(Child::pid);
             let host = if self.task_pids().next().is_some() { self.host_family() } else { Vec::new() };
-            let spared: Vec<_> = helpers.chain(host).filter(|_| self.kill_rounds == 0).collect();
+            let spared: Vec<_> = self.helpers().chain(host).filter(|_| self.kill_rounds == 0).collect();
             family::signal_all(&[libc::SIGKILL], &spared);
             self.patience.begin();
             let pause = if spared.is_empty() { KILL_AGAIN * (1 << self.kill_rounds) } else { WRITING };
