@@ -165,7 +165,9 @@ impl State {
         if recounts {
             self.recount();
         }
-        self.forget_standing();
+        if !matches!(change, AccountsChange::Put(Record::Resource(_)) | AccountsChange::Removed(Record::Resource(_))) {
+            self.forget_standing();
+        }
     }
 
     /// To be called when the config or the partitions have changed.

@@ -26,11 +26,12 @@ impl State {
     }
 
     /// To be called before the accounts take the change. A site reports `LastConsumed` often, so that leaves the
-    /// layout as it is.
+    /// layout and the order of the queue as they are.
     pub(crate) fn expect_resource(&mut self, resource: &Resource, stays: bool) {
         let (old, new) = (self.accounts.resource(&resource.full_name()), stays.then_some(resource));
         if old.and_then(|old| old.licenses()) != new.and_then(Resource::licenses) {
             self.forget_layout();
+            self.forget_standing();
         } else if old.map(|old| old.deficit) != new.map(|new| new.deficit) {
             self.index.revisions.availability += 1;
         }

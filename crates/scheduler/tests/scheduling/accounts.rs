@@ -11,6 +11,7 @@ pub fn edit(decision: &mut Decision, line: &str) {
     let entity = match words[1] {
         "account" => Entity::Account,
         "user" => Entity::User,
+        "resource" => Entity::Resource,
         _ => Entity::Qos,
     };
     let edit = match words[0] {

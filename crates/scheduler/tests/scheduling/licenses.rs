@@ -1,11 +1,12 @@
 //! Licenses that a running job gains, and remote ones.
 
-use drover_cluster::Past;
+use drover_cluster::{Decision, Past};
 use drover_model::filter::JobFilter;
 use drover_model::history::Entry;
 use drover_model::order::{JobAction, JobChange, JobOrder};
 use drover_model::{Code, JobId, Uid};
 
+use crate::accounts::edit;
 use crate::world::{World, described};
 
 /// An operator's `Licenses=` for job 1.
@@ -37,4 +38,25 @@ fn the_time_before_a_license_was_gained_is_refunded() {
     let refund = charges.iter().find(|charge| charge.refund).unwrap();
     let counts = Vec::from_iter(refund.counts.iter().filter(|it| *it.1 > 0).map(|(name, &count)| (&**name, count)));
     assert_eq!((counts, refund.stretches[0].length / 60), (vec![("license/solver", 1)], 10));
+}
+
+/// With ten of `cad@flex`.
+fn remote(conf: &str) -> World {
+    let mut world = World::new(&format!("ClusterName=here\n{conf}"));
+    world.manage("add resource cad server=flex count=10 flags=absolute cluster=here allowed=10");
+    world
+}
+
+#[test]
+fn a_report_of_the_server_starts_jobs_and_leaves_priorities_alone() {
+    let mut world = remote("");
+    world.manage("modify resource cad set lastconsumed=8");
+    world.submit(["L=cad@flex:3"]);
+    assert_eq!(world.picture(), "Licenses");
+    let (policy, now) = (world.state.revisions().policy, world.now);
+    let mut copy = world.state.clone();
+    edit(&mut Decision::new(&mut copy, now), "modify resource cad set lastconsumed=7");
+    assert_eq!(copy.revisions().policy, policy);
+    world.manage("modify resource cad set lastconsumed=7");
+    assert_eq!(world.states(), "R");
 }
