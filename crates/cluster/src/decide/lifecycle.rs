@@ -7,7 +7,7 @@ use drover_model::parallel::Stop;
 use drover_model::run::{Instruction, Launch};
 use drover_model::spec::{JobKind, MailEvent};
 use drover_model::step::{Step, StepEnd};
-use drover_model::{JobId, NodeIndex, Seconds, Shared, StepId, TimeLimit, Timestamp, Uid};
+use drover_model::{JobId, NodeIndex, Seconds, Shared, StepId, Text, TimeLimit, Timestamp, Uid};
 
 use super::Decision;
 use super::extern_step::extern_step;
@@ -26,14 +26,19 @@ impl Decision<'_> {
         if waiting.spec.demand.qos == class.demand.qos {
             return self.start(id, allocation, limit);
         }
-        let (mut spec, needs, time_limit) = (waiting.spec.clone(), waiting.needs.clone(), waiting.time_limit);
-        spec.edit().demand.edit().qos = class.demand.qos.clone();
         let id = match waiting.array.as_ref().and_then(|part| part.tasks.first()) {
             Some(task) => self.part(id, task.into()),
             None => id,
         };
-        self.change(id, Change::Respecified { spec, needs, time_limit });
+        self.put_under(id, class.demand.qos.as_ref());
         self.start(id, allocation, limit)
+    }
+
+    fn put_under(&mut self, id: JobId, qos: Option<&Text>) {
+        let Some(job) = self.job(id).filter(|job| job.spec.demand.qos.as_ref() != qos) else { return };
+        let (mut spec, needs, time_limit) = (job.spec.clone(), job.needs.clone(), job.time_limit);
+        spec.edit().demand.edit().qos = qos.cloned();
+        self.change(id, Change::Respecified { spec, needs, time_limit });
     }
 
     /// Starts a job of the queue, or the first task of a record of several, and returns the id that runs. The scheduler
@@ -219,6 +224,10 @@ impl Decision<'_> {
     fn back_to_queue(&mut self, job: &Job, end: &End, hold: Option<Hold>, begin: Option<Timestamp>) {
         let begin = self.next_recurrence(job.id).or(begin);
         self.emit(Event::Requeued { job: job.id, at: self.now, hold, begin });
+        let mut choices = job.spec.demand.qos_choices.iter().flat_map(|all| all.iter());
+        if let Some(highest) = choices.find(|name| self.accounts.qos_named(name).is_some()) {
+            self.put_under(job.id, Some(highest));
+        }
         self.note(job.id, end.by, Happening::Requeued(end.outcome));
         self.reconsider(job.id);
     }

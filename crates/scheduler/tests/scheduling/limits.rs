@@ -304,3 +304,14 @@ fn a_job_preempts_with_the_priority_of_the_qos_that_it_would_start_under() {
     world.submit(["uid=1 q=low,high"]);
     assert_eq!(world.states(), "R CG R R");
 }
+
+#[test]
+fn a_requeued_job_waits_under_the_highest_of_its_qos_again() {
+    let conf = "PreemptType=preempt/qos\nPreemptMode=REQUEUE";
+    let mut world = site(conf, "add qos low; add qos high priority=9 maxjobs=1 preempt=low");
+    world.submit(["uid=1 q=high exclusive", "uid=1 q=low,high N=3 exclusive"]);
+    assert_eq!(world.job(2).spec.demand.qos.as_deref(), Some("low"));
+    world.submit(["uid=2 q=high"]);
+    world.clear();
+    assert_eq!((&*world.states(), world.job(2).spec.demand.qos.as_deref()), ("R PD R", Some("high")));
+}
