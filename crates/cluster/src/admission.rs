@@ -63,6 +63,10 @@ impl State {
         if unspecialized {
             spec.edit().demand.edit().shape.specialized = None;
         }
+        let licenses = spec.demand.shape.licenses.as_ref().map(|asked| self.layout().with_full_names(asked));
+        if licenses != spec.demand.shape.licenses {
+            spec.edit().demand.edit().shape.licenses = licenses;
+        }
         let partitions = self.partitions_for(&spec.demand)?;
         let is_unwelcome = partitions.iter().any(|it| !it.lets_in(&owner.groups)) && !self.is_operator(owner.uid);
         let unwelcome = is_unwelcome.then(|| owner.groups.clone().into());

@@ -26,6 +26,13 @@ impl Layout {
         })
     }
 
+    /// The request with each license named as [`Layout::license`] knows it. Its text stays as the user wrote it.
+    pub fn with_full_names(&self, asked: &LicenseRequest) -> LicenseRequest {
+        let full =
+            |it: &Licenses| Licenses { name: self.license(&it.name).unwrap_or(it).name.clone(), count: it.count };
+        LicenseRequest { text: asked.text.clone(), wanted: asked.wanted.iter().map(full).collect(), any: asked.any }
+    }
+
     /// The sets of licenses of which any one would do, in the user's order. A job without licenses has one empty set.
     pub fn license_options(&self, asked: Option<&LicenseRequest>) -> Result<Vec<Vec<Licenses>>, Refusal> {
         let Some(asked) = asked.filter(|asked| !asked.wanted.is_empty()) else { return Ok(vec![Vec::new()]) };

@@ -56,7 +56,8 @@ impl Decision<'_> {
                 && job.run.is_some()
             {
                 licenses = Some(self.licenses_kept(job, asked.as_ref(), by, self.now)?);
-                new.spec.edit().demand.edit().shape.licenses.clone_from(asked);
+                new.spec.edit().demand.edit().shape.licenses =
+                    asked.as_ref().map(|asked| self.layout().with_full_names(asked));
                 names.push("Licenses");
                 continue;
             }

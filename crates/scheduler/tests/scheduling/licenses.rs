@@ -60,3 +60,14 @@ fn a_report_of_the_server_starts_jobs_and_leaves_priorities_alone() {
     world.manage("modify resource cad set lastconsumed=7");
     assert_eq!(world.states(), "R");
 }
+
+#[test]
+fn a_short_name_is_held_to_the_limits_on_the_full_one() {
+    let mut world = remote(
+        "LicenseParameters=RemoteFuzzyMatch\nAccountingStorageEnforce=limits\nAccountingStorageTRES=license/cad@flex",
+    );
+    world.manage("add account art; add user u1 account=art");
+    world.manage("modify qos normal set flags=denyonlimit maxtres=license/cad@flex=2");
+    assert!(world.offer("uid=1 L=cad:2").is_ok());
+    assert!(world.offer("uid=1 L=cad:3").is_err());
+}
