@@ -58,11 +58,11 @@ impl Resource {
         self.allowed.values().copied().map(u64::from).sum()
     }
 
-    /// This cluster's part, if it has one.
+    /// This cluster's part, if it has one. The count may have been lowered beneath it.
     pub fn licenses(&self) -> Option<Licenses> {
         let allowed = *self.allowed.get(&ClusterId::LOCAL)?;
         let part = u32::try_from(u64::from(self.count) * u64::from(allowed) / 100).unwrap_or(u32::MAX);
-        Some(Licenses { name: self.full_name(), count: if self.absolute { allowed } else { part } })
+        Some(Licenses { name: self.full_name(), count: if self.absolute { allowed.min(self.count) } else { part } })
     }
 
     pub fn flags(&self) -> impl Iterator<Item = &'static str> {

@@ -1,17 +1,22 @@
 //! Accounts and QOS for the cluster in memory, made with the words of `sacctmgr`.
 
 use drover_cluster::{Actor, Decision, Holder};
-use drover_model::Uid;
 use drover_model::accounts::{AssociationId, Edit, Entity, TresId};
+use drover_model::{Refusal, Uid};
 
 use crate::world::World;
 
 pub fn edit(decision: &mut Decision, line: &str) {
+    try_edit(decision, line).expect(line);
+}
+
+pub fn try_edit(decision: &mut Decision, line: &str) -> Result<(), Refusal> {
     let words: Vec<_> = line.split_whitespace().collect();
     let entity = match words[1] {
         "account" => Entity::Account,
         "user" => Entity::User,
         "resource" => Entity::Resource,
+        "cluster" => Entity::Cluster,
         _ => Entity::Qos,
     };
     let edit = match words[0] {
@@ -20,7 +25,7 @@ pub fn edit(decision: &mut Decision, line: &str) {
         _ => Edit::Modify,
     };
     let edit = edit(entity, words[2..].iter().map(|&word| word.into()).collect());
-    decision.edit_accounts(&edit, &Actor { uid: Uid::ROOT, name: "root".into() }, None).expect(line);
+    decision.edit_accounts(&edit, &Actor { uid: Uid::ROOT, name: "root".into() }, None).map(drop)
 }
 
 impl World {

@@ -6,7 +6,7 @@ use drover_model::history::Entry;
 use drover_model::order::{JobAction, JobChange, JobOrder};
 use drover_model::{Code, JobId, Uid};
 
-use crate::accounts::edit;
+use crate::accounts::{edit, try_edit};
 use crate::world::{World, described};
 
 /// An operator's `Licenses=` for job 1.
@@ -70,4 +70,16 @@ fn a_short_name_is_held_to_the_limits_on_the_full_one() {
     world.manage("modify qos normal set flags=denyonlimit maxtres=license/cad@flex=2");
     assert!(world.offer("uid=1 L=cad:2").is_ok());
     assert!(world.offer("uid=1 L=cad:3").is_err());
+}
+
+#[test]
+fn the_parts_of_a_remote_license_stay_within_its_count() {
+    let mut world = remote("");
+    world.manage("add cluster there; modify resource cad set flags+=sharedpool");
+    world.manage("add resource cad server=flex cluster=there allowed=5");
+    let refusal = world.decide(|decision| try_edit(decision, "modify resource cad set flags-=sharedpool")).unwrap_err();
+    assert!(refusal.to_string().contains("more than 100%"), "{refusal}");
+    world.manage("modify resource cad set count=4");
+    world.submit(["L=cad@flex:4", "L=cad@flex:1"]);
+    assert_eq!(world.states(), "R PD");
 }

@@ -110,9 +110,10 @@ impl<'a> Editor<'a> {
         let given = if resource.shared { largest } else { resource.allocated() };
         // A lower count is the server's word, so only a change of the parts is held to it.
         let old = self.before.resource(&resource.full_name());
-        if given > most.into()
-            && old.is_none_or(|old| (&old.allowed, old.absolute) != (&resource.allowed, resource.absolute))
-        {
+        let changes_parts = |old: &Resource| {
+            (&old.allowed, old.absolute) != (&resource.allowed, resource.absolute) || old.shared && !resource.shared
+        };
+        if given > most.into() && old.is_none_or(|old| changes_parts(old)) {
             return refuse(format!(
                 "You can not allocate more than 100% of a resource: the clusters would have {given}{unit} of {}, and \
                  the most is {most}{unit}",
