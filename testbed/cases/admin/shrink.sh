@@ -27,4 +27,5 @@ eventually test -e n1 -a -e n2 -a -e n3
 scontrol update nodename=n2 state=down reason=broken
 eventually prints 'RUNNING 2 n[1,3]' squeue -h -j 3 -o '%T %D %N' && echo "the job goes on without n2"
 show as alice srun --jobid=3 --overlap -N2 -n2 -l hostname | sort
+eventually prints 'n1 n[1-3]' steps 3
 show steps 3

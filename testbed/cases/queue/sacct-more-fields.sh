@@ -11,7 +11,8 @@ for field in AllocNodes AllocTRES Exclusive Licenses NNodes NodeList OverSubscri
 done
 show sacct -X -n -P -j 1 --expand-patterns -o stdout,stderr
 show sacct -X -n -P -j 2 --array -o jobid,jobidraw
-show sacct -j 1 -X -o jobid%2,uid%2,elapsed%4,start%8,alloctres
+# The job may have run across the turn of a second.
+show sacct -j 1 -X -o jobid%2,uid%2,elapsed%4,start%8,alloctres | sed 's/00:00:0[0-9]/00:00:00/'
 ids() { echo "$*: $(sacct -X -n -P -j 1 -o jobid "$@" | xargs)"; }
 ids -k 10; ids -k 5; ids -k 5 -K 15; ids -C amd,ib; ids -C intel
 sacct -o ALL -j 999
