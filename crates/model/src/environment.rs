@@ -55,6 +55,12 @@ pub fn name_of(entry: &[u8]) -> &[u8] {
     entry.split(|&byte| byte == b'=').next().unwrap_or(entry)
 }
 
+/// The name and the value of an entry that has the sign.
+pub fn assignment(entry: &[u8]) -> Option<(&[u8], &[u8])> {
+    let name = name_of(entry);
+    Some((name, entry.get(name.len() + 1..)?))
+}
+
 /// Changes to the environment that a job's processes inherit.
 #[derive(Clone, Debug, Default)]
 pub struct Variables {
@@ -85,7 +91,7 @@ impl Variables {
         if components.len() < 2 {
             return;
         }
-        let tasks = |job| Variables::of_job(job, "").get("SLURM_NTASKS")?.parse::<u64>().ok();
+        let tasks = |job: &Job| task_count(job.allocation()?, &job.spec.demand.shape).map(u64::from);
         let total: Option<u64> = components.iter().map(tasks).sum();
         let names = ["SLURM_NTASKS", "SLURM_NPROCS"];
         self.changes.retain(|(name, _)| !names.contains(name));
@@ -249,12 +255,10 @@ impl Variables {
         self.set("SLURM_NNODES", given.shares.len());
         self.set("SLURM_JOB_CPUS_PER_NODE", repeated(given.shares.iter().map(Share::working_cpus)));
 
-        let counts = [shape.tasks, shape.tasks_per_node, shape.tasks_per_gpu];
-        if counts.iter().any(Option::is_some) || shape.gres.iter().any(|request| request.per == Per::Task) {
-            let tasks = given.shares.iter().map(|share| share.tasks);
-            self.set("SLURM_NTASKS", tasks.clone().sum::<u32>());
-            self.set("SLURM_NPROCS", tasks.clone().sum::<u32>());
-            self.set("SLURM_TASKS_PER_NODE", repeated(tasks));
+        if let Some(count) = task_count(given, shape) {
+            self.set("SLURM_NTASKS", count);
+            self.set("SLURM_NPROCS", count);
+            self.set("SLURM_TASKS_PER_NODE", repeated(given.shares.iter().map(|share| share.tasks)));
         } else {
             // `mpirun` takes this for its slots, so without a task count it is as many as fit.
             let width = shape.cpus_per_task.unwrap_or(1).saturating_mul(given.widening(shape)).max(1);
@@ -281,6 +285,13 @@ impl Variables {
             VISIBLE_DEVICES.into_iter().chain([gpus]).for_each(|name| self.set(name, &devices));
         }
     }
+}
+
+/// `None` unless the request counts its tasks in some way.
+fn task_count(given: &Allocation, shape: &Shape) -> Option<u32> {
+    let counts = [shape.tasks, shape.tasks_per_node, shape.tasks_per_gpu];
+    let is_counted = counts.iter().any(Option::is_some) || shape.gres.iter().any(|request| request.per == Per::Task);
+    is_counted.then(|| given.shares.iter().map(|share| share.tasks).sum())
 }
 
 /// The GPUs that it has, whole or in part.

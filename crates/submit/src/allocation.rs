@@ -140,7 +140,7 @@ pub fn obtain(
 /// Sends a [`Call::Withdraw`], since a grant may have been on its way. It waits for no controller that is away.
 pub fn withdraw(call: Call, cause: &GaveUp) {
     if matches!(cause, GaveUp::Signalled(_) | GaveUp::TimedOut) {
-        _ = Client::connect_once().and_then(|mut client| client.call(&Request::Step(Box::new(call))));
+        _ = Client::default().call_once(&Request::Step(Box::new(call)));
     }
 }
 

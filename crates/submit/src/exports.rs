@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use drover_commands::program::Failure;
 use drover_commands::values;
-use drover_model::environment::{describes_a_job, name_of};
+use drover_model::environment::{assignment, describes_a_job};
 use drover_model::{BadValue, Bytes, limits};
 
 #[derive(Default)]
@@ -82,11 +82,6 @@ impl Exports {
     fn holds(&self, word: &str) -> bool {
         self.items.iter().any(|item| item.eq_ignore_ascii_case(word.as_bytes()))
     }
-}
-
-fn assignment(entry: &[u8]) -> Option<(&[u8], &[u8])> {
-    let name = name_of(entry);
-    Some((name, entry.get(name.len() + 1..)?))
 }
 
 /// The stored form of names and values.

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::process::{self, Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
-use drover_model::environment::name_of;
+use drover_model::environment::{assignment, name_of};
 use drover_model::{Bytes, limits};
 use drover_tree::launch;
 use nix::sys::memfd::{MFdFlags, memfd_create};
@@ -72,9 +72,8 @@ fn prolog(hook: &Bytes, program: &mut Program) -> io::Result<()> {
         let change = if let Some(text) = line.strip_prefix(b"print ") {
             io::stdout().write_all(&[text, b"\n"].concat())?;
             continue;
-        } else if let Some(entry) = line.strip_prefix(b"export ").filter(|entry| entry.contains(&b'=')) {
-            let name = name_of(entry);
-            [name.trim_ascii(), &entry[name.len()..]].concat()
+        } else if let Some((name, value)) = line.strip_prefix(b"export ").and_then(assignment) {
+            [name.trim_ascii(), b"=", value].concat()
         } else if let Some(name) = line.strip_prefix(b"unset ") {
             name_of(name).trim_ascii().to_vec()
         } else {
@@ -89,10 +88,8 @@ fn prolog(hook: &Bytes, program: &mut Program) -> io::Result<()> {
 fn run_hook(hook: &Bytes, context: &str, program: &Program, task: Pid, output: Stdio) -> io::Result<()> {
     let failed = |cause: &dyn std::fmt::Display| io::Error::other(format!("{hook}: {cause}"));
     let own = variable("SLURM_TASK_PID", task);
-    let variables = program.variables().chain([&own[..]]).filter_map(|entry| {
-        let name = name_of(entry);
-        Some((OsStr::from_bytes(name), OsStr::from_bytes(entry.get(name.len() + 1..)?)))
-    });
+    let variables = program.variables().chain([&own[..]]).filter_map(assignment);
+    let variables = variables.map(|(name, value)| (OsStr::from_bytes(name), OsStr::from_bytes(value)));
     let mut command = Command::new(Path::new(".").join(Path::new(hook)));
     command.env_clear().envs(variables).env("SLURM_SCRIPT_CONTEXT", context).stdin(Stdio::null()).stdout(output);
     let mut process = command.spawn().map_err(|error| failed(&error))?;

@@ -21,7 +21,7 @@ use crate::shown::Shown;
 
 pub fn ping(session: &mut Session<'_>, _: &[&str]) -> Result<(), Failure> {
     let asked_at = Instant::now();
-    let (controllers, outcome) = match Client::connect_once().and_then(|mut client| client.call(&Request::About)) {
+    let (controllers, outcome) = match Client::default().call_once(&Request::About) {
         Ok(Reply::About(about)) => (about.controllers, Ok(())),
         Ok(_) => return Err(Failure::unexpected_reply()),
         Err(refusal) => {

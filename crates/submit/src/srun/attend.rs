@@ -146,7 +146,7 @@ impl<'a> Attendant<'a> {
     fn explain(&mut self) -> io::Result<()> {
         let Some(job) = self.grant.jobs.first().filter(|_| self.progress.cut_short.is_none()) else { return Ok(()) };
         let question = Request::Step(Box::new(Call::WhyEnded(job.id)));
-        match Client::connect_once().and_then(|mut client| client.call(&question)) {
+        match Client::default().call_once(&question) {
             Err(Refusal { code: Code::JobDone, detail: cause }) => {
                 self.explained = true;
                 self.step.printer.complain(format!("job {} has ended: {cause}", job.id))
@@ -236,5 +236,5 @@ pub fn named(step: &StepGrant) -> JobRef {
 pub fn cancel(grant: &Grant) {
     let filter = JobFilter { jobs: grant.steps.iter().map(named).collect(), ..JobFilter::default() };
     let order = Request::Jobs(Box::new(JobOrder { filter, action: JobAction::Cancel }));
-    let _ = Client::connect_once().and_then(|mut client| client.call(&order));
+    let _ = Client::default().call_once(&order);
 }
