@@ -12,12 +12,30 @@ use minicbor::{Decode, Encode};
 
 pub use crate::shared::decode_unique;
 
+/// Compiles the codec of these records in the calling crate, for all that depend on it. Each of those would otherwise
+/// get a copy, megabytes in all: the compiler shares a generic function only if it is `#[inline(never)]`, and only with
+/// the crates that come after one that uses it.
+#[macro_export]
+macro_rules! compile_codec {
+    ($($record:ty),+ $(,)?) => {
+        #[doc(hidden)]
+        #[inline(never)]
+        pub fn compiled_codec() {
+            $(std::hint::black_box((
+                $crate::codec::decode::<$record> as fn(_) -> _,
+                $crate::codec::encode_into::<$record> as fn(_, _),
+            ));)+
+        }
+    };
+}
+
 pub fn encode<T: Encode<()>>(value: &T) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(256);
     encode_into(value, &mut bytes);
     bytes
 }
 
+#[inline(never)]
 pub fn encode_into<T: Encode<()>>(value: &T, bytes: &mut Vec<u8>) {
     minicbor::encode(value, Appender(bytes)).expect("writing to memory cannot fail");
 }
@@ -56,6 +74,7 @@ impl Write for Counter {
     }
 }
 
+#[inline(never)]
 pub fn decode<'a, T: Decode<'a, ()>>(bytes: &'a [u8]) -> Result<T, DecodeError> {
     minicbor::decode(bytes)
 }

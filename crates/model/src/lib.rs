@@ -65,5 +65,15 @@ pub use text::{Bytes, Digest, Text};
 pub use time::{Seconds, TimeLimit, Timestamp};
 pub use words::Words;
 
+compile_codec!(
+    history::Entry,
+    Shared<config::Config>,
+    Shared<job::Job>,
+    Shared<node::Node>,
+    Shared<partition::Partition>,
+    Shared<reservation::Reservation>,
+    Shared<update::Update>,
+);
+
 /// The release of Slurm whose dialect Drover speaks. Tools parse it out of `--version`.
 pub const SLURM_VERSION: &str = "26.05.3";

@@ -73,6 +73,7 @@ where
 }
 
 /// For `#[cbor(decode_with = "..")]` on a value that equals no other, though its parts may.
+#[inline(never)]
 pub fn decode_unique<'a, C, T: Eq + Decode<'a, C>>(
     decoder: &mut Decoder<'a>,
     context: &mut C,
@@ -106,12 +107,14 @@ impl<T: Ord> Ord for Shared<T> {
 }
 
 impl<C, T: Eq + Encode<C>> Encode<C> for Shared<T> {
+    #[inline(never)]
     fn encode<W: Write>(&self, encoder: &mut Encoder<W>, context: &mut C) -> Result<(), Error<W::Error>> {
         self.0.encode(encoder, context)
     }
 }
 
 impl<'a, C, T: Eq + Decode<'a, C> + Send + Sync + 'static> Decode<'a, C> for Shared<T> {
+    #[inline(never)]
     fn decode(decoder: &mut Decoder<'a>, context: &mut C) -> Result<Self, DecodeError> {
         if IS_UNSHARED.get() {
             return decode_unique(decoder, context);

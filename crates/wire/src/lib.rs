@@ -22,3 +22,5 @@ pub mod story;
 pub mod trust;
 pub mod upkeep;
 pub mod watch;
+
+drover_model::compile_codec!(request::Request, request::Relayed, request::Reply, node::ToNode, node::FromNode);
