@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use drover_cluster::State;
 use drover_daemon::framed::{self, Reader, Writer};
 use drover_model::node::Vitals;
 use drover_model::run::Instruction;
@@ -75,6 +76,11 @@ impl Links {
             .values()
             .filter(|link| test(&link.peer))
             .for_each(|link| _ = link.orders.send(Order::Configure));
+    }
+
+    /// About how many nodes are not connected.
+    pub fn missing(&self, state: &State) -> usize {
+        state.usage().len().saturating_sub(lock(&self.open).len())
     }
 
     pub fn enrolled_name(&self, node: NodeIndex) -> Option<String> {

@@ -221,6 +221,8 @@ async fn open_doors(controller: Arc<Controller>, started: Arc<Started>, desk: Ar
     let (scraped, probed) = (controller.clone(), controller.clone());
     let listener = listener.with_probes(move || (!probed.view().config().api.no_http).then_some(true));
     let listener = listener.with_http(move |stream| scraped.serve_metrics(stream));
+    let host = controller.clone();
+    let listener = listener.awaiting(move || host.links.missing(&host.view()).min(open_files / 2));
     let (network, linked) = (tokio::net::TcpListener::from_std(started.network.try_clone()?)?, controller.clone());
     tokio::spawn(listener.serve(network, STRANGERS.min(open_files / 4), move |link| {
         let controller = linked.clone();

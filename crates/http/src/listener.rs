@@ -161,9 +161,9 @@ async fn accept_each(
     tls: Option<TlsAcceptor>,
     router: &Router,
     room: &Arc<Semaphore>,
-    strangers: usize,
+    most_strangers: usize,
 ) -> io::Result<()> {
-    let mut strangers = Strangers::new(strangers);
+    let mut strangers = Strangers::default();
     loop {
         // While all seats are taken, callers wait in the kernel's queue, where none is dropped. That also bounds
         // those who wait for a seat here.
@@ -178,7 +178,7 @@ async fn accept_each(
                         tracing::info!(target: DETAIL, "the connection of {address} ended: {error}");
                     }
                 };
-                for loser in strangers.add(host, |_| tokio::spawn(while_a_stranger(served, seat))) {
+                for loser in strangers.add(host, most_strangers, |_| tokio::spawn(while_a_stranger(served, seat))) {
                     tracing::info!(target: DETAIL, "dropped the oldest connections of {loser} that showed no token");
                 }
             }

@@ -62,6 +62,7 @@ pub struct Listener {
     admit: Box<Admit>,
     http: Option<Box<Divert>>,
     readiness: Box<Readiness>,
+    awaited: Box<dyn Fn() -> usize + Send + Sync>,
     complaints: Complaints<IpAddr>,
 }
 
@@ -69,7 +70,8 @@ impl Listener {
     /// `admit` says whether a node or a login host that has proved itself may enrol, or open a stream.
     pub fn new(realms: Realms, admit: impl Fn(&Peer) -> Result<(), String> + Send + Sync + 'static) -> Listener {
         let (admit, readiness, complaints) = (Box::new(admit), Box::new(|| None), Complaints::default());
-        Listener { realms, certificate_seconds: CERTIFICATE_SECONDS, admit, http: None, readiness, complaints }
+        let (certificate_seconds, awaited) = (CERTIFICATE_SECONDS, Box::new(|| 0));
+        Listener { realms, certificate_seconds, admit, http: None, readiness, awaited, complaints }
     }
 
     /// Hands over, unread, each connection that begins as an HTTP `GET`. `take` may say why it has dropped one.
@@ -82,11 +84,17 @@ impl Listener {
         Listener { readiness: Box::new(readiness), ..self }
     }
 
+    /// Has room for so many more strangers. After a restart all nodes call at once, and each that is dropped halfway
+    /// wastes a handshake and calls again.
+    pub fn awaiting(self, awaited: impl Fn() -> usize + Send + Sync + 'static) -> Listener {
+        Listener { awaited: Box::new(awaited), ..self }
+    }
+
     /// Accepts for ever. Of more than `strangers` connections that have not proved themselves, the oldest of the address
     /// with the most are dropped, so mute connections cost a bounded amount and keep nobody out.
     pub async fn serve(self, socket: TcpListener, strangers: usize, opened: impl Fn(Link) + Send + Sync + 'static) {
         let (listener, opened) = (Arc::new(self), Arc::new(opened));
-        let mut waiting = Strangers::new(strangers);
+        let mut waiting = Strangers::default();
         loop {
             let (stream, address) = match socket.accept().await {
                 Ok(accepted) => accepted,
@@ -109,9 +117,9 @@ impl Listener {
                     Err(error) => greeter.complaints.log(address.ip(), format_args!("refused {address}: {error}")),
                 }
             };
-            for loser in waiting.add(address.ip(), |wait| tokio::spawn(greet(wait))) {
-                let cause =
-                    format_args!("dropped the oldest connections of {loser}: over {strangers} have no handshake");
+            let most = strangers + (listener.awaited)();
+            for loser in waiting.add(address.ip(), most, |wait| tokio::spawn(greet(wait))) {
+                let cause = format_args!("dropped the oldest connections of {loser}: over {most} have no handshake");
                 listener.complaints.log(loser, cause);
             }
         }

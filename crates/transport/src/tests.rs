@@ -272,6 +272,22 @@ async fn mute_connections_give_way_to_a_node() {
     assert!(mute[0].read_u8().await.is_err());
 }
 
+#[tokio::test]
+async fn callers_that_are_awaited_do_not_push_each_other_out() {
+    let listener = Listener::new(Head::start(None).await.realms, |_| Ok(())).with_probes(|| Some(true));
+    let socket = TcpListener::bind((HOST, 0)).await.unwrap();
+    let address = socket.local_addr().unwrap();
+    tokio::spawn(listener.awaiting(|| 2 * STRANGERS).serve(socket, STRANGERS, drop));
+    let mut callers = Vec::new();
+    for _ in 0..3 * STRANGERS {
+        callers.push(TcpStream::connect(address).await.unwrap());
+    }
+    for caller in callers.iter_mut().rev() {
+        caller.write_all(b"GET /livez HTTP/1.1\r\n\r\n").await.unwrap();
+        assert_eq!(caller.read_u8().await.unwrap(), b'H');
+    }
+}
+
 #[test]
 fn a_proof_holds_for_one_side_of_one_session() {
     let proof = key(1).prove(Side::Host, &[1; 32]);
