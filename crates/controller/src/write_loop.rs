@@ -19,6 +19,9 @@ use crate::{disk, following, records, tending};
 
 /// Keeps a batch short enough that reads and commits are attended to in between.
 const INPUTS_PER_BATCH: usize = 512;
+/// So many are decided on during a flush, which keeps the CPU and the disk busy at once.
+const INPUTS_WORTH_A_BATCH: usize = 32;
+const BATCHES_UNDER_WAY: usize = 3;
 /// Timers run on the monotonic clock and jobs on the calendar, so a step of the calendar is noticed within this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 const REOPEN_PAUSE: Duration = Duration::from_secs(1);
@@ -156,10 +159,11 @@ impl WriteLoop {
         seconds.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             self.release(term);
-            let due = term.next_due();
-            // A batch would only wait for the disk, and one large batch costs less than several small ones. Among
-            // voters it would also travel meanwhile.
-            let gathers = !term.flushing.is_empty() && !self.has_company;
+            if self.is_worth_a_batch(term, inputs.len()) {
+                term.decide(&mut inputs, &self.controller);
+                self.release(term);
+            }
+            let (due, room) = (term.next_due(), INPUTS_PER_BATCH - inputs.len());
             tokio::select! {
                 biased;
                 news = term.log.news() => match news? {
@@ -176,14 +180,22 @@ impl WriteLoop {
                 },
                 () = self.controller.stop.notified() => return Ok(Ending::Stopped),
                 () = controller.seat.regroup.notified(), if !self.has_company => return Ok(Ending::Regrouped),
-                _ = self.inbox.recv_many(&mut inputs, INPUTS_PER_BATCH), if !gathers => {
-                    term.decide(&mut inputs, &self.controller);
-                }
+                _ = self.inbox.recv_many(&mut inputs, room), if room > 0 => {}
                 () = sleep_until(due) => {
-                    inputs.extend(std::iter::from_fn(|| self.inbox.try_recv().ok()).take(INPUTS_PER_BATCH));
+                    inputs.extend(std::iter::from_fn(|| self.inbox.try_recv().ok()).take(room));
                     term.decide(&mut inputs, &self.controller);
                 }
             }
+        }
+    }
+
+    /// While the disk is busy, a small batch would only wait for it, and one large batch costs less than several. Among
+    /// voters it would also travel meanwhile.
+    fn is_worth_a_batch(&self, term: &Term<'_>, inputs: usize) -> bool {
+        match term.flushing.len() {
+            under_way if under_way == 0 || self.has_company => inputs > 0,
+            ..BATCHES_UNDER_WAY => inputs >= INPUTS_WORTH_A_BATCH,
+            _ => false,
         }
     }
 
