@@ -59,7 +59,6 @@ pub struct Controller {
     pub lines: Lines,
     pub buckets: crate::request_limit::Buckets,
     pub listings: Turns,
-    pub slack: Arc<crate::listings::slack::Slack>,
     pub census: crate::listings::census::Kept,
     pub tokens: crate::tokens::Tokens,
     /// Held from reading the config file to logging it, so that an older reading never lands last.

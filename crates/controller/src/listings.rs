@@ -1,7 +1,6 @@
 //! Listings: small ones straight from the view, large ones from another thread at the pace of their reader.
 
 pub mod census;
-pub mod slack;
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
@@ -10,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use drover_cluster::State;
 use drover_daemon::framed::Writer;
+use drover_daemon::process::yielding;
 use drover_daemon::users::User;
 use drover_history::Selection;
 use drover_model::job::Job;
@@ -53,9 +53,8 @@ impl Controller {
         let making = aside(move || {
             let _turn = turn;
             let mut sink = |rows| chunks.blocking_send(rows).map_err(hung_up);
-            let made = controller.rows(&view, by, user.as_deref(), &listing, &mut sink);
-            controller.slack.note();
-            made
+            let mut make = || controller.rows(&view, by, user.as_deref(), &listing, &mut sink);
+            if drover_report::is_long(&view, &listing) { yielding(make).map_err(no_thread)? } else { make() }
         });
         let sending = async move {
             while let Some(rows) = made.recv().await {
@@ -123,6 +122,10 @@ impl Controller {
         chunk.extend(read.err().map(|error| Err(unreadable(error))));
         let _ = chunks.send(chunk);
     }
+}
+
+fn no_thread(error: std::io::Error) -> Refusal {
+    Code::Unreachable.because(format!("the controller cannot start a thread for the listing: {error}"))
 }
 
 fn hung_up<E>(_: E) -> Refusal {

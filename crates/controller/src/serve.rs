@@ -99,7 +99,6 @@ pub async fn serve(started: Arc<Started>) -> anyhow::Result<Served> {
         buckets: Default::default(),
         sequels: Default::default(),
         listings: Default::default(),
-        slack: Default::default(),
         census: Default::default(),
         tokens: Default::default(),
         reconfiguring: Default::default(),
@@ -111,7 +110,6 @@ pub async fn serve(started: Arc<Started>) -> anyhow::Result<Served> {
     tokio::spawn(tending::follow_config(controller.clone()));
     tokio::spawn(keys::follow_trust(controller.clone()));
     tokio::spawn(archiver::run(controller.clone(), history));
-    tokio::spawn(controller.slack.clone().give_back_when_quiet());
     tokio::spawn(disk::watch(controller.clone()));
     tokio::spawn(crate::rest_server::keep(controller.clone()));
     tokio::spawn(obey(controller.clone(), signals));

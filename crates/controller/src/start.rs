@@ -61,6 +61,7 @@ fn start(options: Options) -> anyhow::Result<()> {
     let audience = local.as_ref().map_or(audience, LocalSocket::audience);
     let network = bind_network(&contact, &name, audience)?;
     let open_files = process::allow_many_files();
+    process::give_back_large_blocks();
     let state_folder = std::path::absolute(&*contact.state_folder).context("StateSaveLocation")?;
 
     let trail = local.as_ref().and_then(|local| Trail::open(&local.note("state-folder")).ok());

@@ -48,15 +48,8 @@ pub(crate) fn notify(lines: &str) -> io::Result<()> {
 pub fn runtime() -> anyhow::Result<tokio::runtime::Runtime> {
     // Work on other threads is bounded for each user. A tight bound on the whole would let some stall the others.
     const THREADS: usize = 8192;
-    // The tasks that run before the main one has its turn. In a busy controller they make up one commit.
-    const TASKS_PER_TURN: u32 = 512;
     let mut builder = tokio::runtime::Builder::new_current_thread();
-    builder
-        .event_interval(TASKS_PER_TURN)
-        .max_blocking_threads(THREADS)
-        .enable_all()
-        .build()
-        .context("cannot start the event loop")
+    builder.max_blocking_threads(THREADS).enable_all().build().context("cannot start the event loop")
 }
 
 /// Raises the limit on open files as far as allowed, and returns it.
@@ -64,6 +57,36 @@ pub fn allow_many_files() -> usize {
     let raised = getrlimit(Resource::RLIMIT_NOFILE)
         .map(|(soft, hard)| if setrlimit(Resource::RLIMIT_NOFILE, hard, hard).is_ok() { hard } else { soft });
     raised.map_or(1024, |limit| limit as usize)
+}
+
+/// Has the allocator give large blocks back to the system when they are freed. Left alone, glibc raises its thresholds
+/// with each such block, and then every thread that has made a long listing keeps the memory for it.
+#[allow(unsafe_code)]
+pub fn give_back_large_blocks() {
+    #[cfg(target_env = "gnu")]
+    {
+        use nix::libc::{M_MMAP_THRESHOLD, M_TRIM_THRESHOLD, mallopt};
+        const LARGE_BYTES: i32 = 2 << 20;
+        for threshold in [M_MMAP_THRESHOLD, M_TRIM_THRESHOLD] {
+            // SAFETY: the thresholds decide only where blocks come from and when free memory is unmapped.
+            unsafe { mallopt(threshold, LARGE_BYTES) };
+        }
+    }
+}
+
+/// Does the work on a thread that gets a sixth of the CPU time of each other one. It is a new thread, since only root
+/// could give one its priority back.
+#[allow(unsafe_code)]
+pub fn yielding<T: Send>(work: impl FnOnce() -> T + Send) -> io::Result<T> {
+    const NICENESS: i32 = 8;
+    std::thread::scope(|threads| {
+        let thread = std::thread::Builder::new().spawn_scoped(threads, || {
+            // SAFETY: it takes a number, and on Linux changes the calling thread alone.
+            unsafe { nix::libc::nice(NICENESS) };
+            work()
+        })?;
+        Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }
 
 /// This machine's name, up to the first dot.
@@ -92,5 +115,22 @@ impl PidFile {
 impl Drop for PidFile {
     fn drop(&mut self) {
         let _ = self.0.as_ref().map(fs::remove_file);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn niceness() -> i32 {
+        let stat = fs::read_to_string("/proc/thread-self/stat").unwrap();
+        stat.rsplit_once(") ").unwrap().1.split(' ').nth(16).unwrap().parse().unwrap()
+    }
+
+    #[test]
+    fn only_the_yielding_work_loses_priority() {
+        let before = niceness();
+        assert_eq!(yielding(niceness).unwrap(), (before + 8).min(19));
+        assert_eq!(niceness(), before);
     }
 }

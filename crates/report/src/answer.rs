@@ -78,9 +78,10 @@ pub fn send_warmed<R, F: Fn(&R, Cell<'_>) + Copy>(
 ) -> Result<(), Refusal> {
     let values = pick(&listing.fields, |key| find(table, key))?;
     let mut answer = Answer::new(sink).in_style(listing.style);
-    for places in order(records, &warm, table, &listing.sort)?.chunks(WARMED_AT_ONCE) {
-        places.iter().for_each(|&place| warm(&records[place]));
-        places.iter().try_for_each(|&place| answer.row(&records[place], &values))?;
+    let (mut sorted, mut next) = (order(records, &warm, table, &listing.sort)?.peekable(), Vec::new());
+    while sorted.peek().is_some() {
+        next.extend(sorted.by_ref().take(WARMED_AT_ONCE).inspect(|record| warm(record)));
+        next.drain(..).try_for_each(|record| answer.row(record, &values))?;
     }
     answer.finish()
 }
@@ -138,27 +139,37 @@ pub fn pick<'a, F>(
     keys.map(|key| find(key).ok_or_else(|| unknown(key))).collect()
 }
 
-/// The places of the records in sorted order. Each record's key is made once, in one buffer for all.
-fn order<R, F: Fn(&R, Cell<'_>) + Copy>(
-    records: &[R],
+/// The records in sorted order. Each record's key is made once, in one buffer for all. Neighbours often have the same
+/// key, and are then sorted as one run.
+fn order<'a, R, F: Fn(&R, Cell<'_>) + Copy>(
+    records: &'a [R],
     warm: impl Fn(&R),
     table: &[Field<F>],
     sort: &[SortKey],
-) -> Result<Vec<usize>, Refusal> {
-    let sorter = Sorter::new(table, sort)?;
-    let mut keys = Vec::new();
-    let mut bounds = Vec::with_capacity(records.len() + 1);
-    bounds.push(0);
-    for records in records.chunks(WARMED_AT_ONCE) {
-        records.iter().for_each(&warm);
-        for record in records {
-            sorter.push_key(record, &mut keys);
-            bounds.push(keys.len());
+) -> Result<impl Iterator<Item = &'a R>, Refusal> {
+    let (sorter, mut keys) = (Sorter::new(table, sort)?, Vec::new());
+    // Where each run begins among the keys and among the records, and then where the last one ends.
+    let mut starts: Vec<(usize, usize)> = Vec::new();
+    for (place, record) in records.iter().enumerate() {
+        if place % WARMED_AT_ONCE == 0 {
+            records[place..].iter().take(WARMED_AT_ONCE).for_each(&warm);
+        }
+        let start = keys.len();
+        sorter.push_key(record, &mut keys);
+        match starts.last() {
+            Some(&(before, _)) if keys[before..start] == keys[start..] => keys.truncate(start),
+            _ => starts.push((start, place)),
         }
     }
-    let mut places: Vec<usize> = (0..records.len()).collect();
-    places.sort_by_key(|&place| &keys[bounds[place]..bounds[place + 1]]);
-    Ok(places)
+    let mut runs = Vec::from_iter(0..starts.len());
+    starts.push((keys.len(), records.len()));
+    sort_runs(&mut runs, &starts, &keys);
+    Ok(runs.into_iter().flat_map(move |run| &records[starts[run].1..starts[run + 1].1]))
+}
+
+/// Apart, so that it is not compiled for each kind of record.
+fn sort_runs(runs: &mut [usize], starts: &[(usize, usize)], keys: &[u8]) {
+    runs.sort_by_key(|&run| &keys[starts[run].0..starts[run + 1].0]);
 }
 
 /// The fields that decide an order, each with whether it descends.
@@ -207,12 +218,22 @@ mod tests {
         for descending in [false, true] {
             let sort =
                 [SortKey { field: "name".into(), descending }, SortKey { field: "number".into(), descending: true }];
-            let sorted: Vec<_> =
-                order(&records, |_| (), TABLE, &sort).unwrap().into_iter().map(|place| records[place]).collect();
+            let sorted: Vec<_> = order(&records, |_| (), TABLE, &sort).unwrap().copied().collect();
             let mut expected = records.clone();
             expected.sort_by(|a, b| if descending { b.0.cmp(&a.0) } else { a.0.cmp(&b.0) }.then(b.1.cmp(&a.1)));
             assert_eq!(sorted, expected);
         }
+    }
+
+    #[test]
+    fn records_with_one_key_keep_their_order_whether_neighbours_or_not() {
+        let names = ["b", "b", "ab", "a", "a", "a", "b", "ab", "ab", "", "", "a"].repeat(9);
+        let mut records: Vec<Record> = names.into_iter().map(Some).zip(0..).collect();
+        let sort = [SortKey { field: "name".into(), descending: false }];
+        let sorted: Vec<_> = order(&records, |_| (), TABLE, &sort).unwrap().copied().collect();
+        assert!(order(&records, |_| (), TABLE, &[]).unwrap().eq(&records));
+        records.sort();
+        assert_eq!(sorted, records);
     }
 
     #[test]

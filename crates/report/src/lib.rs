@@ -36,6 +36,7 @@ pub use watcher::Watcher;
 
 /// The most jobs that a listing may cover and count as small.
 const FEW_JOBS: u64 = 64;
+const MANY_JOBS: usize = 10_000;
 const FEW_NODES: usize = 64;
 
 /// Answers a listing. `archived` gives what [`archive_query`] asks for.
@@ -73,4 +74,9 @@ pub fn is_small(state: &State, listing: &Listing) -> bool {
         task.map_or(1, |part| u64::from(part.extent.count))
     };
     named.len() as u64 <= FEW_JOBS && named.iter().map(|name| size(name.id)).sum::<u64>() <= FEW_JOBS
+}
+
+/// Whether it walks a queue so long that submits would feel it.
+pub fn is_long(state: &State, listing: &Listing) -> bool {
+    matches!(&listing.subject, Subject::Jobs(query) if query.filter.jobs.is_empty() && state.jobs().len() > MANY_JOBS)
 }

@@ -33,7 +33,8 @@ pub fn list_jobs(scene: &Scene<'_>, listing: &Listing, query: &QueueQuery, sink:
     // As in Slurm, pending jobs of one priority are listed from the newest on. Under `priority/basic` the order of
     // submission stands for the priority.
     let multifactor = scene.state.config().scheduling.priority.multifactor;
-    let mut ranked = Vec::new();
+    // Growing it step by step would leave as much again behind in the thread's heap.
+    let mut ranked = Vec::with_capacity(if filter.jobs.is_empty() { scene.state.jobs().len() } else { 0 });
     let mut add = |row| {
         ranked.extend(JobRow::unfold(row, query.each_task).map(|row| {
             let newest_first = row.job.is_pending() && (multifactor || row.job.hold.is_some());
