@@ -148,14 +148,14 @@ impl State {
         }
     }
 
-    /// The mean of the job's parts of the cluster's nodes and of its CPUs, or its part of the CPUs for each minute.
+    /// The mean of the job's parts of the cluster's nodes and of its CPUs, or the greater of them for each minute.
     fn size_factor(&self, demand: &Demand, needs: &Needs, partition: &Partition) -> f64 {
         let (layout, settings) = (self.layout(), &self.config.scheduling.priority);
         let nodes = (f64::from(needs.nodes.max(1)) / layout.in_name_order().len().max(1) as f64).min(1.0);
         let cpus = (f64::from(needs.cpus) / layout.cpus().max(1) as f64).min(1.0);
         let size = if settings.has(PriorityFlag::SmallRelativeToTime) {
             let time = time_limit_in(demand, &self.partition_for(demand, partition));
-            time.seconds().map_or(0.0, |time| cpus / (time.0 / 60).max(1) as f64)
+            time.seconds().map_or(0.0, |time| nodes.max(cpus) / (time.0 / 60).max(1) as f64)
         } else {
             (nodes + cpus) / 2.0
         };
