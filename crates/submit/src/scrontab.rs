@@ -60,8 +60,11 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
         let edit = || editor::edit(fetch(user)?.as_deref(), |text| install(Ok(text)));
         match (&settings.modes[..], &files[..]) {
             ([Mode::List], []) => {
-                let none = || Failure::plain(format_args!("no crontab for {}", users::name(user)));
-                let (text, shown) = (fetch(user)?.ok_or_else(none)?, io::stdout().is_terminal());
+                let Some(text) = fetch(user)? else {
+                    writeln!(output, "no crontab for {}", users::name(user))?;
+                    return Err(Failure::silent(1));
+                };
+                let shown = io::stdout().is_terminal();
                 let safe = |line: &str| line.split('\t').map(program::escaped).collect::<Vec<_>>().join("\t");
                 Ok(text
                     .lines()

@@ -1,0 +1,3 @@
+# scrontab says on its standard output that a user has no table.
+#conf: ScronParameters=enable
+show scrontab -l
