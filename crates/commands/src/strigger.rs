@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -52,7 +53,7 @@ static OPTIONS: LazyTable<Row> = lazy_table![
     Row::value("id", "ID", "only this trigger", |s, v| set(&mut s.filter.id, Some(v.number()?))).short('i'),
     Row::value("jobid", "JOB", "on this job, or on its nodes", |s, v| set(&mut s.filter.job, Some(JobRef::parse(v)?))).short('j'),
     Row::optional("node", "HOSTS", "on these nodes, else on any", |s, v| set(&mut s.nodes, Some(v.map(|v| v.text())))).short('n'),
-    Row::value("user", "USER", "only triggers that this user set", |s, v| set(&mut s.filter.user, Some(users::uid(v)?))),
+    Row::value("user", "USER", "only triggers that this user set", |s, v| set(&mut s.filter.user, Some(users::uid(v)?))).complaint("Invalid user"),
     Row::value("program", "PATH", "what to run, with any arguments", |s, v| set(&mut s.program, Some(v.text()))).short('p'),
     Row::value("offset", "SECONDS", "run it this long after the event, or before if negative", |s, v| set(&mut s.offset, v.number()?)).short('o'),
     Row::value("flags", "PERM", "keep the trigger after it has fired", |s, v| set(&mut s.permanent, values::choice(v, &[("PERM", true)])?)),
@@ -79,7 +80,7 @@ static OPTIONS: LazyTable<Row> = lazy_table![
     Row::flag("primary_slurmdbd_resumed_operation", "never: there is no slurmdbd", |s| s.occasions.push(DaemonResumed)).short('G'),
     Row::flag("burst_buffer", "never: there are no burst buffers", |s| s.occasions.push(BurstBuffer)),
     Row::flag("noheader", "list without the heading", |s| s.no_header = true).short('N'),
-    Row::flag("quiet", "say nothing if there is none to clear", |s| s.quiet = true).short('Q'),
+    Row::flag("quiet", "say nothing if there is none that you may clear", |s| s.quiet = true).short('Q'),
     Row::value("clusters", "NAME", "the cluster to ask", |s, v| set(&mut s.clusters, Some(v.text()))).short('M').alias("cluster"),
     Row::without_effect("verbose", Argument::None, "errors always come with their cause").short('v'),
 ];
@@ -117,7 +118,7 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
                 Err(Failure::new("You must specify a --id, --jobid, or --user to clear"))
             }
             Mode::Clear => match order(TriggerOrder::Clear(settings.filter)) {
-                Err(refusal) if settings.quiet && refusal.code == Code::UnknownTrigger => Ok(()),
+                Err(refusal) if settings.quiet && matches!(refusal.code, Code::UnknownTrigger | Code::Denied) => Ok(()),
                 cleared => cleared.map(drop).map_err(|refusal| refused("slurm_clear_trigger", refusal)),
             },
         }
@@ -134,11 +135,18 @@ impl Settings {
         if self.occasions.is_empty() {
             return Err(Failure::new("You must specify a trigger, such as --down or --fini"));
         }
+        if self.filter.job.is_none() && self.occasions.iter().any(|on| on.resource() == "job") {
+            return Err(Failure::new("You must specify a --jobid value"));
+        }
         let program = self.program.clone().ok_or_else(|| Failure::new("You must specify a --program value"))?;
         match program.split(char::is_whitespace).next().map(Path::new).filter(|path| path.is_absolute()) {
             None => return Err(Failure::new("The --program value must start with \"/\"")),
             Some(path) if !path.is_file() => {
                 return Err(Failure::new(format_args!("Invalid --program value, file not found: {}", path.display())));
+            }
+            Some(path) if path.metadata().is_ok_and(|file| file.permissions().mode() & 0o111 == 0) => {
+                let why = format!("{} is not executable; see chmod +x", path.display());
+                return Err(refused("slurm_set_trigger", Code::Denied.because(why)));
             }
             Some(_) => {}
         }
@@ -157,13 +165,13 @@ impl Settings {
         Ok(self.occasions.iter().map(spec).collect())
     }
 
+    /// An empty listing has no heading.
     fn print<'a>(&self, triggers: impl Iterator<Item = &'a Trigger>, output: &mut Output) -> Result<(), Failure> {
         let mut line = |[id, kind, of, on, offset, user, flags, program]: [&str; 8]| {
             writeln!(output, "{id:>7} {kind:<9} {of:>7} {on:<35} {offset:>6} {user:<8} {flags:<5} {program}")
         };
-        if !self.no_header {
-            line(["TRIG_ID", "RES_TYPE", "RES_ID", "TYPE", "OFFSET", "USER", "FLAGS", "PROGRAM"])?;
-        }
+        let mut heading = (!self.no_header)
+            .then_some(["TRIG_ID", "RES_TYPE", "RES_ID", "TYPE", "OFFSET", "USER", "FLAGS", "PROGRAM"]);
         let of_nodes = self.nodes.is_some()
             || self.filter.job.is_none() && self.occasions.iter().any(|on| on.resource() == "node");
         for Trigger { id, user, spec, .. } in triggers {
@@ -172,6 +180,7 @@ impl Settings {
                 None => (spec.on.resource(), escaped(spec.nodes.as_deref().unwrap_or("*")).into_owned()),
             };
             if (self.occasions.is_empty() || self.occasions.contains(&spec.on)) && (!of_nodes || kind == "node") {
+                heading.take().map(&mut line).transpose()?;
                 let (id, offset, flags) =
                     (id.to_string(), spec.offset.to_string(), if spec.permanent { "PERM" } else { "" });
                 line([&id, kind, &of, spec.on.name(), &offset, &users::name(*user), flags, &escaped(&spec.program)])?;
