@@ -3,8 +3,9 @@
 use drover_model::accounts::Outage;
 use drover_model::history::{Amendment, Entry, Kind, Note, Tenure};
 use drover_model::job::{Finished, Job};
-use drover_model::usage::{Charge, Payer, Purpose, Stretch};
-use drover_model::{JobId, Shared, Text, Timestamp};
+use drover_model::reservation::Reservation;
+use drover_model::usage::{Charge, Payer, Purpose, Stretch, Tally};
+use drover_model::{IndexSet, JobId, Shared, Text, Timestamp};
 use imbl::OrdMap;
 use minicbor::{Decode, Encode};
 
@@ -57,6 +58,26 @@ impl State {
     /// Those of the reservations that are in force.
     pub fn tenures(&self) -> impl Iterator<Item = &Shared<Tenure>> {
         self.tenures.open.values()
+    }
+
+    /// The one that is in force, or else the one to come.
+    pub fn tenure(&self, reservation: &Reservation, id: u32) -> Tenure {
+        let mut counts = Tally::default();
+        for (node, cpus) in reservation.nodes.iter().filter_map(|(&index, cpus)| Some((self.node(index)?, cpus))) {
+            counts.add("cpu", cpus.as_ref().map_or(node.config.kind.effective_cpus().into(), IndexSet::len));
+            reservation.gres.iter().for_each(|gres| counts.add_gres(&gres.name, gres.kind.as_ref(), gres.count));
+        }
+        counts.add_licenses(&reservation.licenses);
+        Tenure {
+            id,
+            name: reservation.name.clone(),
+            start: reservation.active_at.unwrap_or(reservation.start),
+            end: reservation.end(),
+            flags: reservation.flags.clone(),
+            nodes: self.layout().host_list(reservation.nodes.keys().copied()),
+            counts: counts.0,
+            access: reservation.access.clone(),
+        }
     }
 
     /// What an outage or a size of the cluster comes to in `sreport`, up to `now` if it has not ended.

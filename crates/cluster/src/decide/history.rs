@@ -3,9 +3,8 @@
 use drover_model::history::{Amendment, Entry, Tenure};
 use drover_model::job::Finished;
 use drover_model::limits::LABEL_BYTES;
-use drover_model::reservation::Reservation;
-use drover_model::usage::{Charge, Tally};
-use drover_model::{Bytes, Code, Digest, IndexSet, JobId, Refusal, Shared, Uid};
+use drover_model::usage::Charge;
+use drover_model::{Bytes, Code, Digest, JobId, Refusal, Shared, Uid};
 
 use super::Decision;
 use crate::{Blob, Event, HistoryChange};
@@ -108,24 +107,5 @@ impl Decision<'_> {
 
     fn begin_tenure(&mut self, tenure: Tenure) {
         self.emit(Event::History(HistoryChange::TenureBegan(Shared::new(tenure))));
-    }
-
-    fn tenure(&self, reservation: &Reservation, id: u32) -> Tenure {
-        let mut counts = Tally::default();
-        for (node, cpus) in reservation.nodes.iter().filter_map(|(&index, cpus)| Some((self.node(index)?, cpus))) {
-            counts.add("cpu", cpus.as_ref().map_or(node.config.kind.effective_cpus().into(), IndexSet::len));
-            reservation.gres.iter().for_each(|gres| counts.add_gres(&gres.name, gres.kind.as_ref(), gres.count));
-        }
-        counts.add_licenses(&reservation.licenses);
-        Tenure {
-            id,
-            name: reservation.name.clone(),
-            start: reservation.active_at.unwrap_or(self.now),
-            end: reservation.end(),
-            flags: reservation.flags.clone(),
-            nodes: self.layout().host_list(reservation.nodes.keys().copied()),
-            counts: counts.0,
-            access: reservation.access.clone(),
-        }
     }
 }

@@ -100,7 +100,11 @@ fn records(session: &mut Session<'_>, entity: Entity, words: &[Text]) -> Result<
     if columns.is_empty() {
         return Err(BadValue::new(&format, "name at least one field").into());
     }
-    let listing = Listing::new(Subject::Accounts(query(entity, terms)?), columns.iter().map(|column| column.key));
+    let mut query = query(entity, terms)?;
+    if entity == Entity::Reservation && !words.is_empty() {
+        query.until.get_or_insert(Timestamp(i64::MAX));
+    }
+    let listing = Listing::new(Subject::Accounts(query), columns.iter().map(|column| column.key));
     let mut client = Client::connect()?;
     let answer = Answer::to(listing, &mut client)?;
     let mut table = heading(session, &columns)?;

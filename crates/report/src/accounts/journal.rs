@@ -53,11 +53,14 @@ pub static JOURNAL_FIELDS: LazyTable<Field<Value>> = lazy_table![
     field("Actor", "", 10, |r, c| c.put(r.transaction.map(|it| &it.actor))),
     field("Where", "", 20, |r, c| c.put(r.transaction.map(|it| &it.subject))),
     field("Info", "", 20, |r, c| c.put(r.transaction.map(|it| &it.info))),
-    field("ID", "", 6, |r, c| c.put(r.tenure.map(|it| it.id))),
+    field("ID", "", 6, |r, c| c.put(r.tenure.map(|it| it.id).filter(|&id| id != NO_ID))),
     field("Flags", "", 20, |r, c| c.list(r.tenure.iter().flat_map(|it| &it.flags).map(|flag| flag.name()))),
     field("Assocs", "Associations", 10, associations),
     field("UnusedWall", "", 10, |_, _| {}),
 ];
+
+/// A reservation gets its id when it begins.
+const NO_ID: u32 = 0;
 
 /// The numbers that Slurm prints for an idle node in each state.
 const STATES: [(&str, u32); 5] = [("DOWN", 1), ("FUTURE", 6), ("DRAIN", 514), ("POWERED_DOWN", 4098), ("FAIL", 8194)];
@@ -107,6 +110,7 @@ pub(super) fn list(
     let (state, private) = (scene.state, scene.state.config().controller.private);
     let blank = Row { state, now: scene.now, outage: None, transaction: None, tenure: None };
     let past = notes.iter().map(|note| &**note);
+    let coming: Vec<_>;
     let mut rows = match query.entity {
         Entity::Event => {
             if private.events || private.nodes {
@@ -132,7 +136,9 @@ pub(super) fn list(
                     .is_some_and(|own| !own.denies && own.names.contains(&scene.user.into()))
             };
             let past = past.filter_map(|note| if let Note::Tenure(it) = note { Some(it) } else { None });
-            let all = past.chain(state.tenures().map(|it| &**it)).filter(|it| picks_tenure(picked, it));
+            let waiting = state.reservations().iter().filter(|it| it.active_at.is_none() && it.start > scene.now);
+            coming = waiting.map(|it| state.tenure(it, NO_ID)).collect();
+            let all = past.chain(state.tenures().map(|it| &**it)).chain(&coming).filter(|it| picks_tenure(picked, it));
             let shown = all.filter(|it| !private.reservations || scene.is_operator() || names_me(it));
             shown.map(|it| Row { tenure: Some(it), ..blank }).collect_vec()
         }
