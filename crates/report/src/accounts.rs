@@ -4,6 +4,7 @@ mod fields;
 mod journal;
 
 use std::cell::OnceCell;
+use std::collections::HashMap;
 
 use drover_cluster::{Accounts, Selection};
 pub use drover_cluster::{Key, Term, Words, shortens};
@@ -150,11 +151,23 @@ impl<'a> Context<'a> {
     }
 
     /// A row for each association that is shown, or else the row as it is.
-    fn with_associations(&self, row: Row<'a>, all: impl Iterator<Item = &'a Shared<Association>>) -> Vec<Row<'a>> {
-        let wanted = self.has(Key::WithAssoc) && !row.deleted;
-        let shown = wanted.then_some(all).into_iter().flatten().filter(|own| self.shows(own));
-        let rows = shown.map(|own| row.clone().with(own)).collect_vec();
+    fn with_associations(
+        &self,
+        row: Row<'a>,
+        live: impl Iterator<Item = &'a Shared<Association>>,
+        gone: Option<&Vec<&'a Association>>,
+    ) -> Vec<Row<'a>> {
+        let live = live.filter(|_| !row.deleted).map(|own| (&**own, false));
+        let all = live.chain(gone.into_iter().flatten().map(|&own| (own, true)));
+        let shown = self.has(Key::WithAssoc).then_some(all).into_iter().flatten().filter(|(own, _)| self.shows(own));
+        let rows = shown.map(|(own, deleted)| Row { deleted, ..row.clone() }.with(own)).collect_vec();
         if rows.is_empty() { vec![row] } else { rows }
+    }
+
+    /// The deleted associations, if they are asked for, by the name of their user or their account.
+    fn gone_by(&self, name: fn(&Association) -> Option<&Text>) -> HashMap<&'a Text, Vec<&'a Association>> {
+        let gone = with_deleted!(self, std::iter::empty::<&Shared<Association>>(), Record::Association);
+        gone.filter_map(|(own, _)| Some((name(own)?, own))).into_group_map()
     }
 
     /// With `WithAssoc`, the conditions on associations pick among a record's. Without, they pick the records.
@@ -183,6 +196,7 @@ impl<'a> Context<'a> {
         let is_shown =
             |it: &Account| self.picked.picks_account(it) && (!self.private().accounts || self.coordinates(&it.name));
         let all = with_deleted!(self, self.accounts.accounts(), Record::Account).filter(|(it, _)| is_shown(it));
+        let gone = self.gone_by(|own| Some(&own.account));
         let rows = all.sorted_by_key(|(it, _)| &it.name).flat_map(|(account, deleted)| {
             let tops = self.accounts.clusters().filter_map(|cluster| self.top(cluster.id, &account.name));
             let users = |top: &Association| self.accounts.children(top.id).filter(|it| it.user.is_some());
@@ -191,7 +205,7 @@ impl<'a> Context<'a> {
             let (family, row) = (family.collect_vec(), Row { account: Some(account), ..self.row(deleted) });
             let own_keys = [Key::Account, Key::Description, Key::Organization, Key::Flags, Key::Cluster];
             if self.has_picked(&own_keys, family.iter().copied()) {
-                self.with_associations(row, family.into_iter())
+                self.with_associations(row, family.into_iter(), gone.get(&account.name))
             } else {
                 Vec::new()
             }
@@ -204,10 +218,12 @@ impl<'a> Context<'a> {
         let shown = all.filter(|(it, _)| self.may_see_user(&it.name) && self.picked.picks_user(it));
         let own_keys = [Key::User, Key::AdminLevel, Key::DefaultAccount, Key::DefaultWckey, Key::Wckey, Key::Cluster];
         let shown = shown.filter(|(it, _)| self.has_picked(&own_keys, self.accounts.associations_of(&it.name)));
+        let gone = self.gone_by(|own| own.user.as_ref());
         let rows = shown.sorted_by_key(|(it, _)| &it.name).flat_map(|(user, deleted)| {
             self.with_associations(
                 Row { user: Some(user), ..self.row(deleted) },
                 self.accounts.associations_of(&user.name),
+                gone.get(&user.name),
             )
         });
         rows.collect()

@@ -39,7 +39,7 @@ pub static FIELDS: LazyTable<Field<Value>> = lazy_table![
     field("Descr", "Description", 20, |r, c| c.put(r.account.map(|it| &it.description).or(r.qos.map(|it| &it.description)).or(r.resource.map(|it| &it.description)))),
     field("Org", "Organization", 20, |r, c| c.put(r.account.map(|it| &it.organization))),
     field("Admin", "AdminLevel", 9, |r, c| c.put(r.user.map(|it| it.level.name()))),
-    field("Def Acct", "DefaultAccount", 10, |r, c| c.put(r.user.filter(|_| !r.deleted).and_then(|it| r.accounts().default_account(&it.name)))),
+    field("Def Acct", "DefaultAccount", 10, |r, c| c.put(r.user.filter(|it| r.accounts().user(&it.name).is_some_and(|live| **live == **it)).and_then(|it| r.accounts().default_account(&it.name)))),
     field("Def QOS", "DefaultQOS", 9, |r, c| c.put(r.inherited(|it| it.default_qos).and_then(|id| Some(&r.accounts().qos(id)?.name)))),
     field("Def WCKey", "DefaultWCKey", 10, |r, c| c.put(r.user.and_then(|user| r.accounts().wckeys_of(&user.name).find(|it| it.default)).map(|it| &it.name))),
     field("Coord Accounts", "Coordinators", 20, |r, c| if let Some(all) = posts(r) { c.list(all.keys()) }),
