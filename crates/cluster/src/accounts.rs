@@ -22,7 +22,7 @@ pub(crate) use self::jobs::lower;
 pub use self::selection::Selection;
 pub use self::spelling::spell_preempt_mode;
 pub use self::store::{AccountsChange, LastIds};
-pub use self::words::{Key, Term, Words, shortens};
+pub use self::words::{Key, Term, Words, shortens, unquoted};
 
 /// An association's user, cluster, account and partition. What it lacks is empty.
 type Place = (Text, ClusterId, Text, Text);

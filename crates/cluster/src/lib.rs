@@ -53,7 +53,7 @@ mod step_fit;
 mod trust;
 
 pub use accounts::{
-    Accounts, AccountsChange, Actor, Key, LastIds, Plan, Selection, Term, Words, shortens, spell_preempt_mode,
+    Accounts, AccountsChange, Actor, Key, LastIds, Plan, Selection, Term, Words, shortens, spell_preempt_mode, unquoted,
 };
 pub use admission::{obstacle, time_limit_in};
 pub use array::Tally;

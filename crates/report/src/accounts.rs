@@ -7,7 +7,7 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use drover_cluster::{Accounts, Selection};
-pub use drover_cluster::{Key, Term, Words, shortens};
+pub use drover_cluster::{Key, Term, Words, shortens, unquoted};
 use drover_model::accounts::{
     Account, AccountsQuery, Association, Cluster, ClusterId, Entity, Limits, Qos, ROOT, Record, Resource, Tres, User,
     Wckey,

@@ -2,6 +2,7 @@
 
 use drover_model::filter::JobRef;
 use drover_model::{BadValue, Seconds, Text, Timestamp};
+use drover_report::accounts::unquoted;
 use drover_wire::history::{Level, Report, UsageQuery};
 
 use super::reports::Family;
@@ -19,6 +20,8 @@ pub struct Conditions {
     pub format: Vec<Text>,
     pub tree: bool,
     pub count_jobs: bool,
+    /// `Users=` came with no name.
+    pub no_users: bool,
     /// The least size of each column but the first; `None` is a column for each size.
     pub bounds: Option<Vec<u32>>,
 }
@@ -43,7 +46,7 @@ const CONDITIONS: &[(&str, &str, Effect)] = &[
     ("Clusters", ALL, Value(|c, v| add(&mut c.clusters, items(v)))),
     ("All_Clusters", ALL, Flag(|c| c.clusters.clear())),
     ("Accounts Acct", PEOPLE, Value(|c, v| add(&mut c.query.accounts, items(v)))),
-    ("Users", PEOPLE, Value(|c, v| add(&mut c.query.users, items(v).iter().map(user_name)))),
+    ("Users", PEOPLE, Value(pick_users)),
     ("WCKeys", "cluster job", Value(|c, v| add(&mut c.query.wckeys, items(v)))),
     ("QOS", "cluster", Value(|c, v| add(&mut c.query.qos, items(v)))),
     ("Tree", "cluster", Flag(|c| c.tree = true)),
@@ -59,6 +62,20 @@ const CONDITIONS: &[(&str, &str, Effect)] = &[
     ("Group", "user", Flag(|c| c.query.join_accounts = true)),
     ("TopCount", "user", Value(|c, v| words::number(v).map(|count| c.query.top = Some(count)))),
 ];
+
+/// The condition that a word without a key is a value of.
+fn implied_key(family: Family, report: Report) -> &'static str {
+    match (family, report) {
+        (Family::Job | Family::Reservation, _) | (_, Report::Utilization) => "Clusters",
+        (_, Report::UsersByWckey | Report::WckeysByUser) => "WCKeys",
+        _ => "Users",
+    }
+}
+
+fn pick_users(conditions: &mut Conditions, list: &str) -> Result<(), BadValue> {
+    conditions.no_users = list.is_empty();
+    add(&mut conditions.query.users, items(list).iter().map(user_name))
+}
 
 fn user_name(user: &Text) -> Text {
     user.parse().map_or_else(|_| user.clone(), |uid| users::name(drover_model::Uid(uid)).into())
@@ -81,11 +98,17 @@ impl Conditions {
         let mut conditions = Conditions { query, bounds: Some(vec![50, 250, 500, 1000]), ..Conditions::default() };
         let known = CONDITIONS.iter().filter(|row| row.1.contains(family.name()));
         for word in words {
-            let Setting { key, sign, value } = Setting::of(word);
+            let is_flag = || known.clone().any(|row| matches!(row.2, Flag(_)) && words::shortens(word, row.0));
+            let Setting { key, sign, value } = match Setting::of(word) {
+                bare @ Setting { value: None, .. } if !is_flag() => {
+                    Setting { key: implied_key(family, report), value: Some(word), ..bare }
+                }
+                setting => setting,
+            };
             let fits = |row: &&(_, _, Effect)| matches!(row.2, Value(_)) == value.is_some() && sign.is_none();
             let table: Vec<_> = known.clone().filter(fits).map(|row| (row.0, row.2)).collect();
             let unknown = |why| Failure::plain(format_args!(" Unknown condition: {word}: {why}; see sreport --help"));
-            match (words::look_up(&table, key).map_err(unknown)?, value.unwrap_or_default()) {
+            match (words::look_up(&table, key).map_err(unknown)?, unquoted(value.unwrap_or_default())) {
                 (Flag(set), _) => set(&mut conditions),
                 (Value(set), value) => {
                     set(&mut conditions, value).map_err(|bad| Failure::plain(format_args!("Invalid {key}: {bad}")))?;

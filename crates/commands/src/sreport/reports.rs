@@ -76,6 +76,9 @@ pub fn print(
     conditions.clusters.push(settings.clusters.clone());
     let cluster = clusters::check(&mut client, &conditions.clusters.join(","))?;
     let mut rows = ask(&mut client, &conditions)?;
+    if conditions.no_users && report == Report::AccountsByUser {
+        rows.retain(|row| row.text("Login").is_empty());
+    }
 
     let seconds = conditions.query.until.since(conditions.query.from).0 as i64;
     let look = Look { family, unit: settings.unit, cluster: &cluster, tree: conditions.tree, seconds };
