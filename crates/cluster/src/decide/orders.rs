@@ -9,6 +9,7 @@ use drover_model::run::Reach;
 use drover_model::spec::JobKind;
 use drover_model::step::Step;
 use drover_model::{Code, IndexSet, JobId, Refusal, Shared, StepId, Uid};
+use itertools::Itertools;
 
 use super::lifecycle::may_requeue;
 use super::signals::{SIGCONT, SIGKILL, SIGSTOP};
@@ -31,18 +32,59 @@ impl Decision<'_> {
         let mut refused = Vec::new();
         for name in &order.filter.jobs {
             let picked = self.resolve(name);
+            let of_array = picked.first().and_then(|it| it.job.array.as_ref()).is_some_and(|part| part.id == name.id);
+            if of_array && (name.step, name.attempt) == (None, None) && concerns_each(&order.action) {
+                refused.extend(self.order_tasks(name, order, by, past));
+                continue;
+            }
             let mut outcomes = Vec::from_iter(picked.is_empty().then(|| Err(self.no_such_job(name))));
             let picked: Vec<_> =
                 picked.into_iter().filter(|picked| order.filter.admits(picked.job)).map(detach).collect();
             outcomes
                 .extend(picked.into_iter().map(|(id, tasks)| self.act(id, tasks, name.step, &order.action, by, past)));
-            // An order to a whole array is meant for the tasks that it suits.
+            // An order to several records is meant for those that it suits.
             let some_done = outcomes.iter().any(Result::is_ok);
             let mut refusals = outcomes.into_iter().filter_map(Result::err);
             let refusal = refusals.find(|refusal| !some_done || !is_about_state(refusal));
             refused.extend(refusal.map(|refusal| JobRefusal { job: name.clone(), refusal }));
         }
         refused
+    }
+
+    /// Returns one refusal for each cause, with the tasks that it holds for.
+    fn order_tasks(&mut self, name: &JobRef, order: &JobOrder, by: Uid, past: &Past) -> Vec<JobRefusal> {
+        let picked = Vec::from_iter(self.resolve(name).into_iter().map(|it| (it.job.clone(), it.tasks)));
+        let (mut causes, mut found, mut some_done) = (Vec::<(Refusal, Vec<_>)>::new(), Vec::new(), false);
+        let mut dropped = Vec::new();
+        for (job, some) in picked {
+            let own = some.as_ref().or(job.array.as_ref().map(|part| &part.tasks)).cloned().unwrap_or_default();
+            found.extend(own.ranges());
+            if !order.filter.admits(&job) {
+                continue;
+            }
+            let Err(refusal) = self.act(job.id, some, None, &order.action, by, past) else {
+                some_done = true;
+                continue;
+            };
+            if name.tasks.is_none() && job.is_finished() && job.run.is_none() && is_about_state(&refusal) {
+                dropped.extend(own.ranges());
+            }
+            match causes.iter_mut().find(|cause| cause.0.code == refusal.code) {
+                Some(cause) => cause.1.extend(own.ranges()),
+                None => causes.push((refusal, own.ranges().collect())),
+            }
+        }
+        let missing = name.tasks.as_ref().map(|named| named.difference(&IndexSet::from_ranges(found)));
+        causes.extend(missing.map(|tasks| (Code::UnknownJob.into(), tasks.ranges().collect())));
+        // Tasks that were cancelled before their start no longer count as part of an array that goes on.
+        let excused = IndexSet::from_ranges(if some_done { dropped } else { Vec::new() });
+        let refusals = causes.into_iter().filter_map(|(refusal, tasks)| {
+            let tasks = Some(IndexSet::from_ranges(tasks).difference(&excused)).filter(|tasks| !tasks.is_empty())?;
+            let details = [&*refusal.detail, if some_done { "the order holds for the other tasks" } else { "" }];
+            let refusal = refusal.code.because(details.iter().filter(|detail| !detail.is_empty()).join("; "));
+            Some(JobRefusal { job: JobRef { tasks: Some(tasks), ..name.id.into() }, refusal })
+        });
+        refusals.collect()
     }
 
     fn no_such_job(&self, name: &JobRef) -> Refusal {
@@ -260,6 +302,12 @@ fn running_step(job: &Job, id: StepId) -> Result<&Step, Refusal> {
         .get(&id)
         .ok_or_else(|| Code::UnknownJob.because(format!("job {} has no step {id}", job.label())))?;
     if step.end.is_none() { Ok(step) } else { Err(Code::JobDone.into()) }
+}
+
+/// Whether it is a failure that the action does not suit some of the tasks of an array.
+fn concerns_each(action: &JobAction) -> bool {
+    use JobAction::{Hold, Release, Requeue, Resume, Suspend, Update};
+    matches!(action, Hold { .. } | Release | Requeue { only_incomplete: false, .. } | Suspend | Resume | Update(_))
 }
 
 /// The action does not suit a job in that state.
