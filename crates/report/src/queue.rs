@@ -61,7 +61,9 @@ pub fn list_steps(scene: &Scene<'_>, listing: &Listing, query: &QueueQuery, sink
     let context = Context::new(scene, listing.style, None);
     let named = Named::new(&query.filter.jobs);
     // Here names are those of steps.
-    let filter = JobFilter { names: Vec::new(), ..by_node_names(scene, &query.filter)? };
+    let mut filter = JobFilter { names: Vec::new(), ..by_node_names(scene, &query.filter)? };
+    // The first component's id means its own steps here, and not those of the whole heterogeneous job.
+    filter.jobs.iter_mut().for_each(|name| name.component = name.component.or(Some(0)));
     let owners: Vec<_> = select(&context, listing, query, &filter).filter(|row| row.job.run.is_some()).collect();
     let mut rows = Vec::new();
     for of in &owners {

@@ -4,5 +4,7 @@ for rank in 0 1; do eventually test -e up-$rank; done
 show squeue -h -s -S i -o '%i %A %N'
 show squeue -h -s -S i -O stepid,jobid
 scontrol show step | fields StepId | sort
+show squeue -h -s -S i -j 1 -o %i
+show squeue -h --steps=1.0 -o %i
 show squeue -h -s -j 2 -o %i
 show squeue -h --steps=2.0 -o %i
