@@ -95,6 +95,8 @@ impl State {
         let old = self.nodes.get(node.index.place()).cloned();
         let timer = |node: &Node| Some((due::of_node(node, &self.config)?, node.index));
         swap(&mut self.index.node_timers, old.as_deref().and_then(timer), timer(&node));
+        let host = |node: &Node| Some((node.config.hostname.clone().filter(|_| !node.removed)?, node.index));
+        swap(&mut self.index.hostnames, old.as_deref().and_then(host), host(&node));
         if old
             .as_ref()
             .is_none_or(|old| (old.takes_jobs(), old.power.is_on()) != (node.takes_jobs(), node.power.is_on()))

@@ -26,6 +26,8 @@ pub(crate) struct Index {
     pub revisions: Revisions,
 
     pub node_names: OrdMap<Text, NodeIndex>,
+    /// The nodes of the config that have a `NodeHostname`.
+    pub hostnames: OrdSet<(Text, NodeIndex)>,
     pub node_timers: OrdSet<(Timestamp, NodeIndex)>,
     /// The nodes that are to be rebooted or switched off once they have no job, and those of them that have none.
     awaiting_idle: OrdSet<NodeIndex>,

@@ -142,7 +142,10 @@ impl State {
 
     /// By its name, else by a `NodeHostname` that no other node has.
     pub fn node_called(&self, name: &str) -> Option<&Shared<Node>> {
-        self.node_named(name).or_else(|| self.nodes().filter(|node| *node.config.hostname() == name).exactly_one().ok())
+        self.node_named(name).or_else(|| {
+            let hosted = self.index.hostnames.range((name.into(), NodeIndex(0))..=(name.into(), NodeIndex(u32::MAX)));
+            self.node(hosted.exactly_one().ok()?.1)
+        })
     }
 
     /// What is in use on each node, by index.
