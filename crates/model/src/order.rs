@@ -254,6 +254,11 @@ pub enum JobChange {
     /// Replaces the requests that are counted this way.
     #[n(62)]
     GresPer(#[n(0)] Per, #[n(1)] Vec<GresRequest>),
+    #[n(63)]
+    Reboot(#[n(0)] bool),
+    /// The job loses what it has gained by waiting.
+    #[n(64)]
+    ResetAccrual,
 }
 
 /// `scontrol update NodeName=`. What is `None` stays as it is; an empty text clears.

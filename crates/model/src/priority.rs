@@ -119,6 +119,9 @@ pub enum Accrual {
     /// For as long as it stays eligible.
     #[n(2)]
     Granted(#[n(0)] Timestamp),
+    /// From then, or from when it becomes eligible if that is later.
+    #[n(3)]
+    Reset(#[n(0)] Timestamp),
 }
 
 impl Job {
@@ -129,6 +132,7 @@ impl Job {
             Some(Accrual::Always) => Some(self.submitted_at),
             Some(Accrual::Withheld) => None,
             Some(&Accrual::Granted(since)) => self.eligible_at.filter(|&at| at <= since).and(Some(since)),
+            Some(&Accrual::Reset(since)) => self.eligible_at.map(|at| at.max(since)),
         }
     }
 }

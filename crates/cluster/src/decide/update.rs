@@ -6,7 +6,8 @@ use drover_model::accounts::Waiver;
 use drover_model::job::{Happening, Job};
 use drover_model::order::{JobChange, Submission};
 use drover_model::pattern::Stream;
-use drover_model::shape::Shape;
+use drover_model::priority::Accrual;
+use drover_model::shape::{Shape, Sharing};
 use drover_model::spec::{Demand, JobSpec};
 use drover_model::step::Step;
 use drover_model::{Code, Refusal, StepId, TimeLimit, Timestamp, Uid};
@@ -99,6 +100,10 @@ impl Decision<'_> {
         {
             self.change(job.id, Change::Accrues(Some(accrual)));
         }
+        if changes.contains(&JobChange::ResetAccrual) {
+            let withheld = self.accrual_for(&new).filter(|accrual| **accrual == Accrual::Withheld);
+            self.change(job.id, Change::Accrues(withheld.or(Some(Accrual::Reset(self.now).into()))));
+        }
         let renamed = new.spec.name != job.spec.name;
         self.change(
             job.id,
@@ -172,6 +177,9 @@ impl Decision<'_> {
         }
         if new.spec.demand.nice < old.spec.demand.nice.min(0) {
             self.require_operator(by, "set a nice value below 0")?;
+        }
+        if old.spec.policy.reboot && !new.spec.policy.reboot {
+            self.require_admin(by, "call off a job's reboot")?;
         }
         self.check_spec(&new.spec, &old.spec, by)?;
         if new.spec.process != old.spec.process {
@@ -293,6 +301,14 @@ fn edit_spec(spec: &mut JobSpec, change: JobChange) -> (&'static str, bool) {
         JobChange::Deadline(at) => any_time(set("Deadline", &mut spec.policy.edit().deadline, at)),
         JobChange::ArrayThrottle(_) => any_time("ArrayTaskThrottle"),
         JobChange::Dependency(_) => before_start("Dependency"),
+        JobChange::ResetAccrual => before_start("AccrueTime"),
+        JobChange::Reboot(reboot) => {
+            if reboot {
+                // A node is rebooted only for a job that has all of it.
+                spec.demand.edit().shape.sharing = Some(Sharing::Exclusive);
+            }
+            before_start(set("Reboot", &mut spec.policy.edit().reboot, reboot))
+        }
         JobChange::Priority(0) => any_time("Priority"),
         JobChange::Priority(priority) => any_time(set("Priority", &mut spec.demand.edit().priority, Some(priority))),
         JobChange::Nice(nice) => any_time(set("Nice", &mut spec.demand.edit().nice, nice)),

@@ -25,6 +25,8 @@ enum Key {
     TimeLimit,
     /// May stand without a value.
     Nice,
+    /// Takes no value.
+    ResetAccrual,
     /// Sets the CPUs and the generic resources of a task.
     PerTask,
     /// Narrows the jobs that are changed.
@@ -73,12 +75,14 @@ const KEYS: &[(&str, Key)] = &[
     ("Prefer", Set(|v| Ok(Change::Prefer(label(v))))),
     ("Priority", Set(|v| values::priority(v).map(Change::Priority))),
     ("QOS", Set(|v| Ok(Change::Qos(label(v))))),
+    ("Reboot", Set(|v| yes_or_no(v).map(Change::Reboot))),
     ("ReqCores", Set(|v| count(v).map(Change::CoresPerSocket))),
     ("ReqNodeList NodeList", Set(|v| values::host_list(v).map(Change::RequiredNodes))),
     ("ReqSockets", Set(|v| count(v).map(Change::SocketsPerNode))),
     ("ReqThreads", Set(|v| count(v).map(Change::ThreadsPerCore))),
     ("Requeue", Set(|v| yes_or_no(v).map(Change::Requeue))),
     ("ReservationName", Set(|v| Ok(Change::Reservations(items(v))))),
+    ("ResetAccrueTime", Key::ResetAccrual),
     ("StartTime EligibleTime", Set(|v| dates::parse_coming(v).map(Change::Begin))),
     ("StdErr", Set(|v| Ok(Change::Stderr(pattern(v))))),
     ("StdIn", Set(|v| Ok(Change::Stdin(pattern(v))))),
@@ -95,8 +99,7 @@ const KEYS: &[(&str, Key)] = &[
     ("WorkDir", Set(work_dir)),
     ("BurstBuffer", Refuse("there are no burst buffers")),
     ("Clusters ClusterFeatures", Refuse(super::NO_FEDERATION)),
-    ("DelayBoot Reboot", Refuse("submit the job with --reboot")),
-    ("ResetAccrueTime", Refuse("change Nice or Priority")),
+    ("DelayBoot", Refuse("nodes are rebooted only for a job that has Reboot=1")),
     ("wait-for-switch", Refuse("write Switches=COUNT@TIME")),
 ];
 
@@ -121,6 +124,8 @@ pub fn update(jobs: &str, by_name: bool, settings: &[Setting<'_>]) -> Result<Req
             (Key::TimeLimit, None) => values::time_limit(setting.plain_value()?).map(Change::TimeLimit),
             (Key::Nice, None) => values::nice(DEFAULT_NICE).map(Change::Nice),
             (Key::Nice, _) => values::nice(setting.plain_value()?).map(Change::Nice),
+            (Key::ResetAccrual, None) => Ok(Change::ResetAccrual),
+            (Key::ResetAccrual, _) => return Err(setting.unsupported("write it without a value")),
             (Set(read), _) => read(setting.plain_value()?),
             (Refuse(why), _) => return Err(setting.unsupported(why)),
             (Key::PerTask, _) => {
