@@ -7,7 +7,7 @@ use drover_model::dependency::Dependency;
 use drover_model::filter::JobFilter;
 use drover_model::order::{JobAction, JobChange, JobOrder};
 use drover_model::shape::{Memory, Per, Sharing, Specialized};
-use drover_model::{BadValue, Bytes, Mebibytes, Seconds, TimeLimit};
+use drover_model::{BadValue, Bytes, Code, Mebibytes, Seconds, TimeLimit};
 use drover_wire::request::Request;
 
 use super::jobs;
@@ -68,7 +68,7 @@ const KEYS: &[(&str, Key)] = &[
     ("Nice", Key::Nice),
     ("SiteFactor", Set(|v| number(v).map(Change::SiteFactor))),
     ("NumCPUs", Set(cpus)),
-    ("NumNodes ReqNodes", Set(|v| values::node_counts(v).map(Change::Nodes))),
+    ("NumNodes ReqNodes", Set(nodes)),
     ("NumTasks ReqProcs", Set(|v| count(v).map(Change::Tasks))),
     ("OverSubscribe Shared", Set(|v| yes_or_no(v).map(|yes| Change::Sharing(Some(if yes { Sharing::Oversubscribe } else { Sharing::Exclusive }))))),
     ("Partition", Set(|v| Ok(Change::Partitions(items(v))))),
@@ -161,6 +161,14 @@ fn mail_type(list: &str) -> Result<JobChange, BadValue> {
     let (events, hint) = values::mail_events(list)?;
     hint.into_iter().for_each(program::hint);
     Ok(Change::MailType(events))
+}
+
+/// Zero must not stand for one here, which would take the other nodes from a running job.
+fn nodes(value: &str) -> Result<JobChange, BadValue> {
+    if value.split(['-', ',', ':']).any(|count| number(count) == Ok(0u32)) {
+        return Err(BadValue::new(value, Code::BadNodeCount.because("a job has at least one node").to_string()));
+    }
+    values::node_counts(value).map(Change::Nodes)
 }
 
 fn cpus(value: &str) -> Result<JobChange, BadValue> {
