@@ -122,7 +122,8 @@ fn run(arguments: Vec<OsString>, output: &mut Output) -> Result<(), Failure> {
     let mut settings = Settings::default();
     for operand in SCANCEL.parse(arguments, &mut settings)? {
         let text = operand.to_string_lossy();
-        let jobs = JobRef::parse_list(&text).ok().filter(|jobs| !jobs.is_empty());
+        let jobs =
+            JobRef::parse_list(&text).ok().filter(|jobs| !jobs.is_empty() && jobs.iter().all(|job| job.id.0 > 0));
         settings.filter.jobs.extend(jobs.ok_or_else(|| Failure::new(format_args!("Invalid job id {text}")))?);
     }
     if settings.filter == JobFilter::default() {
