@@ -90,7 +90,7 @@ pub struct Accepted {
 }
 
 /// An action on the jobs that a filter picks. Without ids in the filter, jobs that the caller may not touch, or that
-/// the action does not suit, are passed over in silence.
+/// the action does not suit, are passed over in silence, unless an update comes too late for them.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct JobOrder {
     #[n(0)]

@@ -27,7 +27,9 @@ impl Decision<'_> {
             let outcomes = picked.into_iter().map(|(id, _)| (id, self.act(id, None, None, &order.action, by, past)));
             let refused =
                 outcomes.filter_map(|(id, outcome)| Some(JobRefusal { job: id.into(), refusal: outcome.err()? }));
-            return refused.filter(|refused| !is_about_state(&refused.refusal)).collect();
+            return refused
+                .filter(|it| it.refusal.code == Code::JobNotPending || !is_about_state(&it.refusal))
+                .collect();
         }
         let mut refused = Vec::new();
         for name in &order.filter.jobs {

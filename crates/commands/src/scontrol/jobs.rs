@@ -79,6 +79,18 @@ pub fn send(session: &Session<'_>, filter: JobFilter, action: JobAction) -> Resu
     carry_out(session, &Request::Jobs(Box::new(JobOrder { filter, action })))
 }
 
+/// An update by name must find a job.
+pub fn update(session: &Session<'_>, JobOrder { filter, action }: &JobOrder) -> Result<(), Failure> {
+    if let [name] = filter.names.as_slice() {
+        let query = QueueQuery { filter: filter.clone(), ..QueueQuery::default() };
+        let listing = Listing { hidden: true, ..Listing::new(Subject::Jobs(query), ["JobID"]) };
+        if Answer::to(listing, &mut Client::connect()?)?.each_row(|_| Ok(()))? == 0 {
+            return Err(Failure::new(format_args!("No jobs with name '{}' wait or run", program::escaped(name))));
+        }
+    }
+    send(session, filter.clone(), action.clone())
+}
+
 pub fn top(session: &mut Session<'_>, lists: &[&str]) -> Result<(), Failure> {
     carry_out(session, &Request::Upkeep(Upkeep::Top(ids(lists)?)))
 }

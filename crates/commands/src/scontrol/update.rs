@@ -106,7 +106,7 @@ pub fn delete(words: &[&str]) -> Result<Request, Failure> {
 /// Sends the request, and tells how it went in Slurm's words for its kind.
 pub fn carry_out(session: &mut Session<'_>, request: Request) -> Result<(), Failure> {
     let complaint = match &request {
-        Request::Jobs(order) => return jobs::send(session, order.filter.clone(), order.action.clone()),
+        Request::Jobs(order) => return jobs::update(session, order),
         Request::Partition(PartitionOrder::Create { .. }) => "Error creating the partition".into(),
         Request::Partition(PartitionOrder::Delete { name }) => format!("delete_partition {name}"),
         Request::Reservation(ReservationOrder::Create(..)) => "Error creating the reservation".into(),
