@@ -65,6 +65,13 @@ const OTHERS: &[(Code, i64)] = &[
     (Code::BadRequest, 9001),
 ];
 
+/// The phrase of a number of Slurm's that Drover gives.
+pub fn phrase(number: i64) -> Option<&'static str> {
+    let others = OTHERS.iter().map(|&(code, number)| (number, code.phrase()));
+    let mut known = ERRORS.iter().map(|error| (error.1, error.2)).chain(others);
+    known.find(|known| known.0 == number && !known.1.is_empty()).map(|known| known.1)
+}
+
 /// The refusal's number and phrase.
 pub fn of(refusal: &Refusal) -> (i64, &'static str) {
     let phrase = refusal.code.phrase();

@@ -144,6 +144,6 @@ pub fn reconfigure(session: &mut Session<'_>, _: &[&str]) -> Result<(), Failure>
 /// `errnumstr`: the system's numbers, and those of Slurm's that Drover gives.
 pub fn error_text(session: &mut Session<'_>, numbers: &[&str]) -> Result<(), Failure> {
     let number: i32 = super::words::number(numbers[0])?;
-    let own = drover_json::errno::ERRORS.iter().find(|error| error.1 == i64::from(number));
-    Ok(writeln!(session.output, "{}", own.map_or_else(|| nix::Error::from_raw(number).desc(), |error| error.2))?)
+    let own = drover_json::errno::phrase(number.into());
+    Ok(writeln!(session.output, "{}", own.unwrap_or_else(|| nix::Error::from_raw(number).desc()))?)
 }
