@@ -111,7 +111,7 @@ pub enum JobAction {
         #[n(1)]
         reach: Reach,
     },
-    /// An operator's hold of another's job is `Hold::Admin` unless `as_user` is set (`scontrol uhold`).
+    /// An operator's hold is `Hold::Admin` unless `as_user` is set (`scontrol uhold`).
     #[n(2)]
     Hold {
         #[n(0)]

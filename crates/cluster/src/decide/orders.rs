@@ -215,7 +215,7 @@ impl Decision<'_> {
         if job.is_finished() {
             return Err(Code::JobFinished.into());
         }
-        let hold = if as_user || job.owner.uid == by || !self.is_operator(by) { Hold::User } else { Hold::Admin };
+        let hold = if as_user || !self.is_operator(by) { Hold::User } else { Hold::Admin };
         // The owner's hold must not soften an operator's.
         if job.hold != Some(hold) && (job.hold.is_none() || self.is_operator(by)) {
             self.set_hold(job.id, Some(hold), by);
