@@ -11,6 +11,7 @@ says "Invalid job id" scontrol hold '1_[3-9]'
 show squeue -h -r -S i -o '%K %P %k %r'
 says "Job is pending execution" scontrol suspend 1
 show squeue -h -r -t suspended -S i -o %K
+show scontrol suspend 1_2
 show scancel '1_[0-1]'
 # A task that was cancelled before its start is no obstacle.
 job=$(sbatch --parsable -H -a 0-3 --wrap true)

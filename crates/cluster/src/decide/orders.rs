@@ -284,7 +284,7 @@ impl Decision<'_> {
         }
         let run = running(job)?;
         match (suspend, run.suspended_at.is_some()) {
-            (true, true) if run.awaits.is_none() => return Err(Code::JobSuspended.into()),
+            (true, true) if run.awaits.is_none() => {}
             (true, _) => self.pause(job.id, None, Some(by)),
             (false, false) => return Err(Code::JobNotSuspended.into()),
             (false, true) => self.resume_when_free(job, by)?,
