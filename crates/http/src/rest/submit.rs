@@ -4,7 +4,7 @@ use drover_commands::program::Failure;
 use drover_commands::{clusters, users};
 use drover_model::order::Submission;
 use drover_model::spec::{JobKind, Resource, ResourceLimit};
-use drover_model::{BadValue, Bytes, Code, Refusal, limits};
+use drover_model::{BadValue, Bytes, Code, Gid, Refusal, Uid, limits};
 use drover_submit::described::{self, Payload};
 use drover_wire::cells::Value;
 use drover_wire::request::{Reply, Request};
@@ -31,7 +31,7 @@ pub fn is_plain(said: &Said) -> bool {
 /// The request of [`batch`] for what [`is_plain`]. [`tell_of_batch`] answers it.
 pub fn plain_batch(said: &mut Said) -> Result<Request, Fault> {
     let components = components(&said.body, "jobs")?;
-    request(components, Some(&payload(&said.body, &components[0], &mut said.warnings)?))
+    request(components, Some(&payload(&said.body, &components[0], &mut said.warnings)?), None)
 }
 
 pub fn tell_of_batch(call: &mut Call<'_>, heard: Heard) -> Answered {
@@ -69,15 +69,20 @@ fn components<'a>(body: &'a Fields, list: &str) -> Result<&'a [Fields], Fault> {
 
 fn submit(call: &mut Call<'_>, components: &[Fields], payload: Option<&Payload>) -> Answered {
     components[0].read("clusters", |names| clusters::check(call.client, names))?;
-    let heard = Heard::by(call.client, &request(components, payload)?);
+    // Only root may pick a group, and to name one's own is not to pick one.
+    let caller = &call.asked.session.caller;
+    let names_group = caller.uid != Uid::ROOT && components.iter().any(|job| job.get("group_id").is_some());
+    let own_group = names_group.then(|| users::gid(&caller.group).ok()).flatten();
+    let heard = Heard::by(call.client, &request(components, payload, own_group)?);
     tell(call, components, heard)
 }
 
-fn request(components: &[Fields], payload: Option<&Payload>) -> Result<Request, Fault> {
+fn request(components: &[Fields], payload: Option<&Payload>, own_group: Option<Gid>) -> Result<Request, Fault> {
     let kind = if payload.is_some() { JobKind::Batch } else { JobKind::Unattended };
     let folder = components[0].require("current_working_directory")?;
     let describe = |(place, job)| component(job, kind, folder, payload.filter(|_| place == 0));
-    let all = components.iter().enumerate().map(describe).collect::<Result<Vec<_>, _>>()?;
+    let mut all = components.iter().enumerate().map(describe).collect::<Result<Vec<_>, _>>()?;
+    all.iter_mut().filter(|job| job.gid == own_group).for_each(|job| job.gid = None);
     Ok(Request::Submit(described::together(all).into()))
 }
 
