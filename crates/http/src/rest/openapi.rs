@@ -125,7 +125,7 @@ impl Schemas<'_> {
             }
             ("integer" | "seconds", _) => of("integer"),
             ("boolean", _) => of("boolean"),
-            ("amount" | "limit" | "span" | "time", _) => self.amount("integer"),
+            ("amount" | "size" | "limit" | "span" | "time", _) => self.amount("integer"),
             ("fraction", _) => self.amount("number"),
             ("list" | "hosts" | "words" | "texts" | "variables", _) => list(of("string")),
             ("tres", _) => self.member(Kind::List(Shape::named("tres"))),

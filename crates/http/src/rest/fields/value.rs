@@ -12,6 +12,10 @@ pub fn text(kind: &str, given: Json) -> Result<Option<String>, String> {
         "integer" => whole(&given).ok_or_else(|| expected("a whole number", &given))?.to_string(),
         "boolean" | "flag" => u8::from(boolean(&given).ok_or_else(|| expected("true or false", &given))?).to_string(),
         "amount" => return amount(&given, false),
+        "size" => match given.as_str().filter(|size| size.starts_with(|first: char| first.is_ascii_digit())) {
+            Some(_) => string(given)?,
+            None => return amount(&given, false),
+        },
         // To `sacctmgr`, -1 lifts a limit, and a bare number is minutes.
         "limit" | "fraction" | "span" => match amount(&given, kind == "fraction")? {
             Some(lifted) if lifted == "INFINITE" => "-1".into(),
