@@ -22,6 +22,7 @@ const HABITS: [&str; 3] = ["environment", "job_id", "script"];
 pub fn update(call: &mut Call<'_>) -> Answered {
     let (job, body) = (jobs::named(call)?, call.body);
     let mut words = body.settings();
+    let is_freed = words.extract_if(.., |word| submit::frees_priority(word.0)).count() > 0;
     words.extend(submit::node_counts(body).map(|(field, counts)| (field, format!("NumNodes={counts}"))));
     let is_fixed = |path: &str| !["hold", "minimum_nodes", "maximum_nodes"].contains(&path);
     for field in body.iter().filter(|field| field.setting().is_none() && is_fixed(field.row.path)) {
@@ -34,6 +35,7 @@ pub fn update(call: &mut Call<'_>) -> Answered {
     body.read("current_working_directory", submit::absolute)?;
     let hold =
         body.get("hold").map(|hold| if hold.is_on() { JobAction::Hold { as_user: false } } else { JobAction::Release });
+    let hold = hold.or(is_freed.then_some(JobAction::Release));
     let mut refused = Vec::new();
     if !words.is_empty() || hold.is_none() {
         let named = format!("JobId={job}");

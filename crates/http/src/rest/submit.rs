@@ -148,7 +148,13 @@ fn component(job: &Fields, kind: JobKind, folder: &Field, payload: Option<&Paylo
 
 fn options(job: &Fields) -> Vec<Word<'_>> {
     let nodes = node_counts(job).map(|(field, counts)| (field, format!("--nodes={counts}")));
-    job.iter().filter_map(|field| Some((field, field.option()?))).chain(nodes).chain(warning(job)).collect()
+    let asked = job.iter().filter(|field| !frees_priority(field));
+    asked.filter_map(|field| Some((field, field.option()?))).chain(nodes).chain(warning(job)).collect()
+}
+
+/// An infinite priority asks for the one that the controller works out, as a release does.
+pub fn frees_priority(field: &Field) -> bool {
+    field.row.path == "priority" && field.text == "INFINITE"
 }
 
 /// The server's own folder is nobody's.
