@@ -9,7 +9,7 @@ use drover_wire::listing::{HistoryQuery, Style};
 
 use crate::options::Value;
 use crate::program::Failure;
-use crate::users;
+use crate::{dates, users};
 
 const TASK_LIST_BYTES: u32 = 64;
 
@@ -74,6 +74,19 @@ pub fn node_names(list: &str) -> Result<Vec<Text>, BadValue> {
 pub fn last_run(job: &JobRef) -> HistoryQuery {
     let filter = JobFilter { jobs: vec![job.clone()], ..JobFilter::default() };
     HistoryQuery { filter, from: Some(Timestamp(0)), ..HistoryQuery::default() }
+}
+
+/// Without a start, the window is all time for jobs that are named, and else today. With states it is one moment.
+pub fn fill_window(query: &mut HistoryQuery) -> Result<(), Failure> {
+    if query.states.is_some() {
+        query.until = query.until.or(query.from);
+    }
+    query.from = match query.from {
+        None if !query.filter.jobs.is_empty() => Some(Timestamp(0)),
+        None if query.states.is_none() => Some(dates::parse_past("00:00")?),
+        from => from,
+    };
+    Ok(())
 }
 
 /// Prints names four to a line, for `--helpformat` and its like.

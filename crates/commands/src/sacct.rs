@@ -114,14 +114,7 @@ fn query(settings: &Settings) -> Result<HistoryQuery, Failure> {
     if query.filter.users.is_empty() && !of_anybody && users::me() != Uid::ROOT {
         query.filter.users.push(users::me());
     }
-    if query.states.is_some() {
-        query.until = query.until.or(query.from);
-    }
-    query.from = match query.from {
-        None if by_id => Some(Timestamp(0)),
-        None if query.states.is_none() => Some(dates::parse_past("00:00")?),
-        from => from,
-    };
+    job_listing::fill_window(&mut query)?;
     if settings.ended_only {
         let mut states = query.states.take().unwrap_or_else(job_listing::all_states);
         states.retain(|state| matches!(state, JobState::Ended(_)));

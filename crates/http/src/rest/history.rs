@@ -4,11 +4,11 @@ use drover_commands::options::Value;
 use drover_commands::program::Failure;
 use drover_commands::{clusters, dates, job_listing, users};
 use drover_json::pack;
+use drover_model::Text;
 use drover_model::accounts::AssociationId;
 use drover_model::filter::{JobFilter, JobRef};
 use drover_model::history::Amendment;
 use drover_model::step::Exit;
-use drover_model::{Text, Timestamp};
 use drover_wire::cells::Rows;
 use drover_wire::history::{Amendable, HistoryOrder};
 use drover_wire::listing::{HistoryQuery, Subject};
@@ -23,7 +23,6 @@ pub fn show(call: &mut Call<'_>) -> Answered {
     call.list(Subject::Runs(HistoryQuery { steps: true, ..job_listing::last_run(&jobs::named(call)?) }))
 }
 
-/// Without a start, the window is that of `sacct`: all time for jobs that are named, else today.
 pub fn list(call: &mut Call<'_>) -> Answered {
     let asked = call.query;
     asked.read("cluster", |names| clusters::check(call.client, names))?;
@@ -43,9 +42,8 @@ pub fn list(call: &mut Call<'_>) -> Answered {
     let ids =
         |list: &str| list.split(',').map(|id| id.trim().parse().map(AssociationId)).collect::<Result<Vec<_>, _>>();
     let states = asked.read("state", |list| job_listing::states(&Value::from(std::ffi::OsString::from(list))))?;
-    let earliest = if filter.jobs.is_empty() { dates::parse_past("00:00").ok() } else { Some(Timestamp(0)) };
-    call.list(Subject::Runs(HistoryQuery {
-        from: asked.read("start_time", dates::parse_past)?.or(earliest),
+    let mut query = HistoryQuery {
+        from: asked.read("start_time", dates::parse_past)?,
         until: asked.read("end_time", dates::parse_past)?,
         steps: !asked.has("skip_steps"),
         duplicates: asked.has("show_duplicates"),
@@ -57,7 +55,9 @@ pub fn list(call: &mut Call<'_>) -> Answered {
         filter,
         states,
         ..HistoryQuery::default()
-    }))
+    };
+    job_listing::fill_window(&mut query)?;
+    call.list(Subject::Runs(query))
 }
 
 pub fn amend_one(call: &mut Call<'_>) -> Answered {
