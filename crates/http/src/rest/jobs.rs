@@ -3,8 +3,8 @@
 use drover_commands::describe::queue_query;
 use drover_commands::json;
 use drover_commands::rows::Answer;
-use drover_model::Code;
 use drover_model::filter::JobRef;
+use drover_model::{Code, JobId};
 use drover_wire::cells::Value;
 use drover_wire::listing::{QueueQuery, Subject};
 
@@ -31,6 +31,10 @@ pub fn show(call: &mut Call<'_>) -> Answered {
 pub fn states(call: &mut Call<'_>) -> Answered {
     let mut query = QueueQuery { each_task: true, ..queue_query(None) };
     query.filter.jobs = call.query.read("job_id", JobRef::parse_list)?.unwrap_or_default();
+    // One unknown job is an error and several are not. Here it is only left out, so add an id that no job has.
+    if query.filter.jobs.len() == 1 {
+        query.filter.jobs.push(JobId(0).into());
+    }
     call.list(Subject::Jobs(query))
 }
 
