@@ -70,7 +70,10 @@ fn association(call: &mut Call<'_>, own: &Fields) -> Answered {
     conditions.retain(|word| exists || !word.ends_with('='));
     let mut settings = own.settings();
     settings.retain(|(field, _)| field.row.path != "parent_account" || user.is_empty() && !field.text.is_empty());
-    put(call, entity, exists, conditions, settings)?;
+    // As in Slurm, a list of resources is the whole limit, where `sacctmgr` keeps those that are not named.
+    let lists = settings.iter().filter(|(field, _)| field.row.kind == "tres" && !field.text.is_empty());
+    let cleared: Vec<_> = lists.map(|&(field, _)| (field, format!("{}=", field.row.targets))).collect();
+    put(call, entity, exists, conditions, [cleared, settings].concat())?;
     if own.has("is_default") && !user.is_empty() {
         let words = [format!("Name={user}"), format!("Cluster={cluster}"), "set".into(), format!("Default{account}")];
         commit(call, Edit::Modify(Entity::User, words.map(Text::from).into()), &[])?;
