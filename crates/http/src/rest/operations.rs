@@ -89,7 +89,7 @@ pub fn all() -> Vec<Operation> {
         get("/slurmdb/user/{name}", "user", "users_reply", |call| accounts::list(call, User)).query("user_query"),
         post("/slurmdb/users/", "users", "empty", edits::one_kind).body("users"),
         post("/slurmdb/users_association/", "users_association", "added_users_reply", |call| edits::add(call, User, "association_condition.users")).body("new_users"),
-        delete("/slurmdb/user/{name}", "user", "empty", |call| accounts::delete(call, User)),
+        delete("/slurmdb/user/{name}", "user", "removed_users_reply", |call| accounts::delete(call, User)),
         get("/slurmdb/associations/", "associations", "associations_reply", |call| accounts::list(call, Association)).query("association_query"),
         get("/slurmdb/association/", "association", "associations_reply", |call| accounts::list(call, Association)).query("association_query"),
         post("/slurmdb/associations/", "associations", "empty", edits::one_kind).body("associations"),
