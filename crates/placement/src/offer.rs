@@ -181,7 +181,8 @@ impl Request {
     /// The CPUs and the memory that a portion is given.
     pub(crate) fn size(&self, kind: &Kind, tasks: u32, dealt: &[u64]) -> (u32, u64) {
         let threads = self.threads_used(kind);
-        let mut cores = self.cpus_used(tasks, dealt).div_ceil(threads);
+        let used = self.cpus_used(tasks, dealt).max(self.cpus_for_memory(kind));
+        let mut cores = used.div_ceil(threads);
         if let Some(each) = self.tasks_per_core().filter(|_| !self.shape.overcommit) {
             let own = if each == 1 { self.cpus_per_task.div_ceil(threads) } else { 1 };
             cores = cores.max(tasks.div_ceil(each).saturating_mul(own));
@@ -192,7 +193,7 @@ impl Request {
             }
         }
         let needed = match self.unit(kind) {
-            1 if kind.threads > 1 => self.cpus_used(tasks, dealt),
+            1 if kind.threads > 1 => used,
             unit => cores.saturating_mul(kind.threads).div_ceil(unit).saturating_mul(unit),
         };
         // The last socket is short where CPUs are kept for the system.
@@ -220,6 +221,14 @@ impl Request {
     pub(crate) fn cpus_used(&self, tasks: u32, dealt: &[u64]) -> u32 {
         let for_tasks = self.cpus_per_task.saturating_mul(if self.shape.overcommit { 1 } else { tasks });
         for_tasks.max(self.cpus_for_gpus(tasks, dealt)).max(self.least_cpus_per_node)
+    }
+
+    /// The CPUs that come with all of a node's memory, as far as the node has them.
+    fn cpus_for_memory(&self, kind: &Kind) -> u32 {
+        self.max_memory_per_cpu.map_or(0, |each| {
+            let cpus = kind.memory.div_ceil(each.0).min(self.most_cpus(kind).into()) as u32;
+            cpus * self.threads_used(kind) / kind.threads
+        })
     }
 
     fn cpus_for_gpus(&self, tasks: u32, dealt: &[u64]) -> u32 {

@@ -41,6 +41,8 @@ pub struct Request {
     pub(crate) max_cpus_per_socket: Option<u32>,
     pub(crate) memory: Option<Memory>,
     pub(crate) max_memory_per_node: Option<Mebibytes>,
+    /// `MaxMemPerCPU`, for a job that asks for all of each node's memory.
+    pub(crate) max_memory_per_cpu: Option<Mebibytes>,
     pub(crate) wants: Vec<Want>,
     pub(crate) licenses: Vec<Vec<Licenses>>,
     pub(crate) tenancy: Tenancy,
@@ -89,6 +91,7 @@ impl Layout {
             max_cpus_per_socket: partition.max_cpus_per_socket,
             memory: None,
             max_memory_per_node: None,
+            max_memory_per_cpu: None,
             wants: wants.list.clone(),
             licenses: self.license_options(shape.licenses.as_ref())?,
             tenancy,
@@ -167,6 +170,9 @@ impl Request {
             (Some(Memory::PerCpu(asked)), Some(Memory::PerCpu(most))) if asked > most => {
                 self.cpus_per_task = self.cpus_per_task.saturating_mul(times(asked, most));
                 self.memory = Some(Memory::PerCpu(Mebibytes(asked.0.div_ceil(times(asked, most).into()))));
+            }
+            (Some(Memory::PerNode(Mebibytes(0))), Some(Memory::PerCpu(most))) if self.shape.memory.is_some() => {
+                self.max_memory_per_cpu = Some(most);
             }
             (Some(Memory::PerNode(asked)), Some(Memory::PerCpu(most))) => {
                 self.least_cpus_per_node = self.least_cpus_per_node.max(times(asked, most));
