@@ -177,7 +177,9 @@ impl Request {
             (Some(Memory::PerNode(asked)), Some(Memory::PerCpu(most))) => {
                 self.least_cpus_per_node = self.least_cpus_per_node.max(times(asked, most));
             }
-            (Some(Memory::PerNode(asked)), Some(Memory::PerNode(most))) if asked > most => {
+            (Some(memory), Some(Memory::PerNode(most)))
+                if let Some(asked) = self.on_any_node(memory).filter(|&asked| asked > most) =>
+            {
                 let why = format!("the job asks for {asked} on each node, and MaxMemPerNode is {most}");
                 return Err(Code::BadMemory.because(why));
             }
@@ -185,6 +187,15 @@ impl Request {
             _ => {}
         }
         Ok(())
+    }
+
+    /// The memory that the job takes of a node on which it has just one task.
+    fn on_any_node(&self, memory: Memory) -> Option<Mebibytes> {
+        match memory {
+            Memory::PerNode(size) => Some(size),
+            Memory::PerCpu(each) => Some(each.times(self.cpus_per_task.into())),
+            Memory::PerGpu(_) => None,
+        }
     }
 
     fn count_tasks(&mut self, layout: &Layout, wants: &Wants) -> Result<(), Refusal> {
