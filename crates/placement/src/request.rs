@@ -159,7 +159,7 @@ impl Request {
         let default_cpus = own.cpus_per_gpu.or(cluster.cpus_per_gpu).filter(|_| self.shape.cpus_per_task.is_none());
         self.cpus_per_gpu = self.shape.cpus_per_gpu.or(default_cpus).unwrap_or(0);
         let per_gpu = own.memory_per_gpu.or(cluster.memory_per_gpu).map(Memory::PerGpu);
-        let applies = |memory: &Memory| has_gpus || !matches!(memory, Memory::PerGpu(_));
+        let applies = |memory: &Memory| !matches!(memory, Memory::PerGpu(each) if !has_gpus || each.0 == 0);
         self.memory = [self.shape.memory, per_gpu, own.memory, cluster.memory].into_iter().flatten().find(applies);
         if self.memory == Some(Memory::PerCpu(Mebibytes(0))) {
             self.memory = Some(Memory::PerNode(Mebibytes(0)));
