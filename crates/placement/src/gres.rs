@@ -78,7 +78,13 @@ impl Wants {
             shape.gres.iter().filter(|asked| asked.count > 0).partition(|asked| asked.per == Per::Job);
         for asked in others.into_iter().chain(totals) {
             check_name(layout, asked)?;
+            check_typing(shape, asked)?;
             wants.add(shape, asked)?;
+        }
+        if let Some((implied, asked)) = wants.tasks.zip(shape.tasks).filter(|(implied, asked)| implied != asked) {
+            let why =
+                format!("the amounts for the job and for each task make {implied} tasks, and --ntasks is {asked}");
+            return Err(Code::BadGres.because(why));
         }
         if let Some(each) = shape.tasks_per_gpu {
             wants.tie_tasks_to_gpus(shape, each)?;
@@ -131,6 +137,18 @@ impl Wants {
         }
         Ok(())
     }
+}
+
+/// Two options that count one resource would add up, and not describe the same devices, if only one had a type.
+fn check_typing(shape: &Shape, asked: &GresRequest) -> Result<(), Refusal> {
+    let clashes = |other: &GresRequest| {
+        other.name == asked.name && other.per != asked.per && other.kind.is_none() && other.count > 0
+    };
+    if asked.kind.is_some() && shape.gres.iter().any(clashes) {
+        let why = format!("{} is asked for with and without type; name the type in each option", asked.name);
+        return Err(Code::BadGres.because(why));
+    }
+    Ok(())
 }
 
 fn check_name(layout: &Layout, asked: &GresRequest) -> Result<(), Refusal> {
