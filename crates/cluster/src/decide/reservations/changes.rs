@@ -78,6 +78,7 @@ impl Decision<'_> {
         check_terms(&new)?;
         self.check_names(old, &new)?;
         self.find_nodes(old, &mut new, wish)?;
+        check_replacing(old, &new)?;
         self.check_licenses(&new)?;
         if new.nodes.is_empty() && new.licenses.is_empty() {
             return Err(Code::BadReservation.because("CoreCnt, Nodes, NodeCnt, TRES or Licenses must be specified"));
@@ -164,6 +165,20 @@ fn check_terms(new: &Reservation) -> Result<(), Refusal> {
         _ => return Ok(()),
     };
     Err(code.because(why))
+}
+
+/// Nodes that are named, or that a flag holds in place, are never replaced. Only a clash that an order brings counts.
+fn check_replacing(old: &Reservation, new: &Reservation) -> Result<(), Refusal> {
+    let clash = |it: &Reservation| match it.has(Flag::Replace) || it.has(Flag::ReplaceDown) {
+        true if it.has(Flag::Static) || it.has(Flag::Maintenance) => {
+            Some("REPLACE and REPLACE_DOWN flags cannot be used with STATIC_ALLOC or MAINT")
+        }
+        true if it.has(Flag::NamedNodes) => {
+            Some("REPLACE or REPLACE_DOWN flags should be used with the NodeCnt, since named nodes stay")
+        }
+        _ => None,
+    };
+    clash(new).filter(|_| clash(old).is_none()).map_or(Ok(()), |why| Err(Code::BadReservation.because(why)))
 }
 
 /// A sign moves a name one step: between let in, not mentioned, and shut out. Names without one replace the list.
