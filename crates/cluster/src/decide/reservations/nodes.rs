@@ -61,8 +61,10 @@ impl Decision<'_> {
             partition.is_some() && (whole_partition || wish.with_partition || new.has(Flag::PartitionNodes));
         let named = lists.as_ref().map(|lists| self.listed_nodes(new, lists, of_partition)).transpose()?;
         let named = named.filter(|nodes| !nodes.is_empty());
-        if lists.is_some() || wish.count.is_some() {
-            let all = lists.iter().flatten().any(|list| list.eq_ignore_ascii_case("ALL")) && wish.count.is_none();
+        if lists.is_none() && wish.count.is_some() {
+            new.flags.retain(|flag| ![Flag::AllNodes, Flag::PartitionNodes].contains(flag));
+        } else if lists.is_some() {
+            let all = lists.iter().flatten().any(|list| list.eq_ignore_ascii_case("ALL"));
             let everything = if of_partition { Flag::PartitionNodes } else { Flag::AllNodes };
             new.flags.retain(|flag| ![Flag::NamedNodes, Flag::AllNodes, Flag::PartitionNodes].contains(flag));
             new.flags.extend(named.as_ref().map(|_| Flag::NamedNodes).into_iter().chain(all.then_some(everything)));
@@ -70,10 +72,14 @@ impl Decision<'_> {
         let held_cores =
             old.nodes.iter().filter_map(|(&node, cpus)| Some(self.cores(node, cpus.as_ref()?).count() as u32));
         let kept = Some(old.nodes.len() as u32).filter(|&count| count > 0);
-        let count = wish.count.or(named.as_ref().map(|nodes| nodes.len() as u32)).or(kept);
+        let count = named.as_ref().map(|nodes| nodes.len() as u32).or(wish.count).or(kept);
         let count = self.settle_gres(new, wish.gres, count)?;
         let cores = wish.cores_each.map(|each| each.saturating_mul(count.unwrap_or(1))).or(wish.cores);
         let cores = cores.or(held_cores.sum1()).filter(|&cores| cores > 0);
+        if let Some((cores, count)) = cores.zip(count).filter(|(cores, count)| cores < count) {
+            let why = format!("Core count for reservation node list is not consistent: {cores} for {count} nodes");
+            return Err(Code::BadReservation.because(why));
+        }
         if named.is_none() && new.partition.is_none() && (count.is_some() || cores.is_some()) {
             let allowed = new.access.get(&Credential::Partition).filter(|list| !list.denies);
             new.partition = Some(self.pool(allowed.and_then(|list| list.names.first()))?.name.clone());
