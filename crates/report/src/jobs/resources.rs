@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
-use drover_model::allocation::{GresShare, Share};
+use drover_model::allocation::{GresShare, Share, Tenancy};
 use drover_model::partition::{Oversubscribe, Partition};
 use drover_model::shape::{Memory, Per, Sharing, Specialized};
 use drover_model::{Mebibytes, Text, hostlist};
@@ -129,16 +129,27 @@ fn partition<'a>(row: &JobRow<'a>) -> Option<&'a Partition> {
     row.context.scene.state.partition(row.partition.or(row.job.partitions().first())?).map(|partition| &**partition)
 }
 
+/// Whether it was started on CPUs that other jobs may hold too, whatever it asked for.
+fn shares_cpus(row: &JobRow<'_>) -> bool {
+    row.job
+        .allocation()
+        .and_then(|given| given.shares.first())
+        .is_some_and(|share| share.tenancy == Tenancy::Oversubscribed)
+}
+
 pub fn oversubscribe(row: &JobRow<'_>, cell: Cell<'_>) {
     cell.put(match (row.shape().sharing, partition(row).map(|partition| partition.oversubscribe)) {
+        _ if shares_cpus(row) => "YES",
+        (Some(Sharing::Exclusive), _) => "NO",
         (Some(Sharing::Oversubscribe), _) => "YES",
-        (None, Some(Oversubscribe::Force(_))) => "OK",
+        (_, Some(Oversubscribe::Force(_) | Oversubscribe::Yes(_))) => "OK",
         _ => "NO",
     });
 }
 
 pub fn exclusive(row: &JobRow<'_>, cell: Cell<'_>) {
     cell.put(match (row.shape().sharing, partition(row)) {
+        _ if shares_cpus(row) => "NO",
         (Some(Sharing::Exclusive), _) | (_, Some(Partition { oversubscribe: Oversubscribe::Exclusive, .. })) => "NODE",
         (Some(Sharing::ExclusiveUser), _) | (_, Some(Partition { exclusive_user: true, .. })) => "USER",
         (Some(Sharing::ExclusiveMcs), _) => "MCS",
