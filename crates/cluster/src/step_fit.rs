@@ -92,8 +92,8 @@ impl Fit<'_> {
         let asked = shape.nodes.as_ref().and_then(|counts| counts.first().zip(counts.last()));
         let asked = asked.filter(|_| !(pack && self.request.inherits_nodes && shape.tasks.is_some()));
         let (least, most) = asked.unwrap_or(match (named, shape.tasks) {
-            (0, None) => (rooms.len().max(1) as u32, u32::MAX),
-            (0, Some(_)) => (1, u32::MAX),
+            (0, Some(_)) if pack => (1, u32::MAX),
+            (0, _) => (rooms.len().max(1) as u32, u32::MAX),
             (named, _) => (named, named),
         });
         let (least, most) = (least.min(shape.tasks.unwrap_or(u32::MAX)), most.min(shape.tasks.unwrap_or(u32::MAX)));

@@ -87,7 +87,7 @@ fn a_step_waits_for_others_unless_it_overlaps_and_one_too_large_is_refused_with_
     assert!(start(&mut world, greedy).unwrap_err().detail.contains("500M on n1, and the job has 400M"));
     end_part(&mut world, 0, 0, 0);
     end_part(&mut world, 0, 1, 0);
-    assert_eq!(start(&mut world, exact(3, Shape::default())).unwrap(), [3]);
+    assert_eq!(start(&mut world, exact(3, Shape::default())).unwrap(), [2, 1]);
     let foreign = world.decide(|decision| decision.start_step(&exact(1, Shape::default()), StepKey::default(), BOB));
     assert_eq!(foreign.unwrap_err().code, Code::Denied);
 }
