@@ -32,7 +32,13 @@ impl State {
             most: self.config.scheduling.max_tasks_per_node,
         };
         let mut rooms = fit.rooms(self, &names)?;
-        let unshared = fit.deal(&rooms)?;
+        let unshared = fit.deal(&rooms);
+        if unshared.is_err()
+            && let Some(shape) = in_any_layout(&request.shape)
+        {
+            return self.fit_step(job_shape, run, &StepRequest { shape, ..request.clone() });
+        }
+        let unshared = unshared?;
         let taken = take_out(&mut rooms, run);
         if request.origin.overlap || !taken {
             return Ok(unshared);
@@ -40,6 +46,13 @@ impl State {
         fit.deal(&rooms)
             .map_err(|_| Code::NodesBusy.because("other steps of the job hold what it needs; --overlap shares it"))
     }
+}
+
+/// The same tasks without their count per node, which gives way where the job's CPUs lie otherwise.
+fn in_any_layout(shape: &Shape) -> Option<Shape> {
+    let each = shape.tasks_per_node?;
+    let tasks = shape.tasks.or_else(|| shape.nodes.as_ref()?.only()?.checked_mul(each))?;
+    Some(Shape { tasks: Some(tasks), tasks_per_node: None, ..shape.clone() })
 }
 
 struct Fit<'a> {
@@ -143,7 +156,15 @@ impl Fit<'_> {
         // Every chosen node gets a task, however large a turn is.
         let mut unserved = chosen.len() as u64;
         while left > 0 {
+            // No node's CPUs are overcommitted while another has some to spare.
+            let has_spare = |place: usize, count: u32| {
+                count < capacities[place].min(rooms[place].whole.cpu_count() / shape.cpus_per_task.unwrap_or(1).max(1))
+            };
+            let spare_first = turn == 1 && unserved == 0 && chosen.iter().any(|&place| has_spare(place, counts[place]));
             for &place in &chosen {
+                if spare_first && !has_spare(place, counts[place]) {
+                    continue;
+                }
                 unserved = unserved.saturating_sub(1);
                 let dealt = u64::from(turn.min(capacities[place] - counts[place])).min(left.saturating_sub(unserved));
                 counts[place] += dealt as u32;
