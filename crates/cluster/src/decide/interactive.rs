@@ -72,6 +72,7 @@ fn filling(job: &Job, step: &StepRequest) -> StepRequest {
         nodes: Some((shares.len() as u32).into()),
         tasks: asked.tasks.or(derived.then(|| shares.iter().map(|share| share.tasks).sum())),
         required_nodes: asked.required_nodes.clone().filter(|_| arbitrary),
+        constraint: None,
         memory: None,
         gres: Vec::new(),
         ..asked.clone()

@@ -36,11 +36,14 @@ impl<'a> Fit<'a> {
         let (mut required, excluded) =
             (counted(&request.shape.required_nodes)?, counted(&request.shape.excluded_nodes)?);
         let by_cpu = self.select.unit == Unit::Cpu;
-        let mut rooms = Vec::new();
+        let (feature, mut rooms) = (request.shape.constraint.as_ref(), Vec::new());
         for (name, share) in names.iter().zip(&job.shares).skip(request.relative as usize) {
             let Some(node) = state.node(share.node).filter(|node| !node.down && !excluded.contains_key(name)) else {
                 continue;
             };
+            if feature.is_some_and(|feature| !node.config.kind.active_features().contains(feature)) {
+                continue;
+            }
             let hardware = node.config.kind.hardware;
             let threads = hardware.cpus / (hardware.sockets * hardware.cores_per_socket).max(1);
             let grain = if by_cpu { 1 } else { threads.max(1) };
@@ -52,6 +55,10 @@ impl<'a> Fit<'a> {
                 named: required.remove(name).unwrap_or(0),
                 heritage: self.heritage(share),
             });
+        }
+        if let Some(feature) = feature.filter(|_| rooms.is_empty()) {
+            let why = format!("a step takes one feature's name, and none of {} has {feature:?}", job.node_list);
+            return Err(Code::BadFeature.because(why));
         }
         match required.keys().next() {
             Some(name) => {
