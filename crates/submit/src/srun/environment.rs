@@ -36,7 +36,8 @@ pub fn build(
     let mut all = Environment::default();
     let of_all_components;
     let leader = job.het.as_ref().map_or(job.id, |component| component.leader);
-    if inherited.get("SLURM_JOB_ID").is_some_and(|id| *id == *leader.to_string()) {
+    let is_inside = inherited.get("SLURM_JOB_ID").is_some_and(|id| *id == *leader.to_string());
+    if is_inside {
         own.retain(|(name, _)| !name.starts_with("SLURM_SUBMIT_") || inherited.get(name).is_none());
         let entries = inherited.0.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes()));
         let is_kept = |name: &[u8]| KEPT.iter().any(|kept| kept.as_bytes() == name) || is_a_components(name);
@@ -50,6 +51,11 @@ pub fn build(
     all.add(&of_job);
     all.set(&["SLURM_JOB_ID", "SLURM_JOBID"], leader);
     all.set(&["SLURM_JOB_GROUP"], &job.owner.group);
+    // Scripts change this variable for programs that go by it, as Lightning does.
+    let around = inherited.get("SLURM_JOB_NAME").filter(|_| is_inside).map(|name| name.to_string_lossy());
+    if let Some(name) = settings.name.as_deref().filter(|_| settings.tasks.job.is_some()).or(around.as_deref()) {
+        all.set(&["SLURM_JOB_NAME"], name);
+    }
     all.add_step(settings, grant, nodes);
     all.add_request(settings);
     Ok(exports::stored(all.0.iter().map(|(name, value)| (*name, &**value))))
