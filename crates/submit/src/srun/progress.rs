@@ -25,7 +25,8 @@ pub struct Progress {
     names: Vec<Text>,
     running: IndexSet,
     exited: IndexSet,
-    worst: u8,
+    /// Whether it stands for a signal, which outranks every exit code, and the status.
+    worst: (bool, u8),
     /// What `MPI_Abort` was given, which outranks the exits that it causes.
     pub aborted: Option<u8>,
     /// Set where the step did not run its course.
@@ -45,7 +46,7 @@ impl Progress {
     /// Returns the complaint about tasks that failed.
     pub fn exited(&mut self, node: u32, ranks: &IndexSet, exit: Exit) -> Option<String> {
         (self.running, self.exited) = (self.running.difference(ranks), self.exited.union(ranks));
-        self.worst = self.worst.max(if exit.signal > 0 { SIGNALLED | exit.signal } else { exit.code });
+        self.worst = self.worst.max(if exit.signal > 0 { (true, SIGNALLED | exit.signal) } else { (false, exit.code) });
         let how = match usize::from(exit.signal).checked_sub(1) {
             None if exit.code == 0 => return None,
             None => format!("Exited with exit code {}", exit.code),
@@ -64,7 +65,7 @@ impl Progress {
 
     /// A step that was cut short is no success, however its tasks took it.
     pub fn status(&self) -> u8 {
-        match (self.aborted, self.cut_short, self.worst) {
+        match (self.aborted, self.cut_short, self.worst.1) {
             (Some(status), ..) => status,
             (_, Some(Outcome::OutOfMemory), _) => OUT_OF_MEMORY,
             (_, Some(Outcome::Failed | Outcome::NodeFail), 0) => 1,
