@@ -18,15 +18,15 @@ pub static ROWS: LazyTable<Row> = lazy_table![
     })
     .short('o')
     .only("sbatch srun")
-    .env("sbatch:SBATCH_OUTPUT srun:SRUN_OUTPUT"),
+    .env("sbatch:SBATCH_OUTPUT srun:SRUN_OUTPUT srun:SLURM_STDOUTMODE"),
     Row::value("error", "PATTERN", "write errors here", |job, pattern| set(&mut job.process.stderr, file(pattern)))
         .short('e')
         .only("sbatch srun")
-        .env("sbatch:SBATCH_ERROR srun:SRUN_ERROR"),
+        .env("sbatch:SBATCH_ERROR srun:SRUN_ERROR srun:SLURM_STDERRMODE"),
     Row::value("input", "PATTERN", "read input from here", |job, pattern| set(&mut job.process.stdin, file(pattern)))
         .short('i')
         .only("sbatch srun")
-        .env("sbatch:SBATCH_INPUT srun:SRUN_INPUT"),
+        .env("sbatch:SBATCH_INPUT srun:SRUN_INPUT srun:SLURM_STDINMODE"),
     Row::value("open-mode", "append|truncate", "what to do with files that exist", |job, mode| {
         let append = choice(mode, &[("append", true), ("truncate", false), ("a", true), ("t", false)])?;
         job.variables.insert("SLURM_OPEN_MODE", if append { "a" } else { "t" }.to_owned());

@@ -80,7 +80,7 @@ fn target(name: &Bytes, settings: &Settings, naming: &Naming) -> Result<Target, 
     let rank = str::from_utf8(name).ok().and_then(|digits| digits.parse().ok()).filter(|&rank| rank < naming.tasks);
     let route = match rank {
         Some(rank) => Route::Rank(rank),
-        None if name.eq_ignore_ascii_case(b"all") => Route::Client,
+        None if name.eq_ignore_ascii_case(b"all") || **name == *b"-" => Route::Client,
         None if **name == *b"/dev/null" => Route::Nowhere,
         None if settings.tasks.detached || differs_by_node(name) => Route::File(name.clone()),
         None => return Ok(Target::Here(pattern::expand(name, naming.job, naming.step, None, 0).into())),
