@@ -251,7 +251,8 @@ pub(super) fn exclusive(scope: &str) -> Result<Option<Sharing>, BadValue> {
         ("topo", Sharing::ExclusiveTopology),
         ("exclusive", Sharing::Exclusive),
     ];
-    let answered = || values::yes_or_no(scope).map(|wanted| wanted.then_some(Sharing::Exclusive));
+    let wanted = || if scope.is_empty() { Ok(true) } else { values::yes_or_no(scope) };
+    let answered = || wanted().map(|wanted| wanted.then_some(Sharing::Exclusive));
     choice(scope, &scopes).map(Some).or_else(|bad| answered().map_err(|_| bad))
 }
 
