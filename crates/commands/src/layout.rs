@@ -74,6 +74,8 @@ impl Layout {
     pub fn from_names(format: &str, choices: Choices<'_>) -> Result<Layout, BadValue> {
         let column = |entry: &str| {
             let (name, (right, size, suffix)) = match entry.split_once(':') {
+                // Here `#` is no size, but a suffix like any other.
+                Some((name, rest)) if rest.starts_with('#') => (name, (false, Size::Natural, rest)),
                 Some((name, rest)) => (name, read_size(rest)?),
                 None => (entry, (false, Size::Fixed(NAMED_WIDTH), "")),
             };
