@@ -109,6 +109,7 @@ fn widen_to_leaders(query: &mut HistoryQuery, client: &mut Client) -> Result<(),
 /// Fills in whose jobs and which time are meant where the options do not say.
 fn query(settings: &Settings) -> Result<HistoryQuery, Failure> {
     let mut query = settings.query.clone();
+    query.filter.any_case = true;
     let by_id = !query.filter.jobs.is_empty();
     let of_anybody = settings.all_users || by_id || !query.filter.nodes.is_empty();
     if query.filter.users.is_empty() && !of_anybody && users::me() != Uid::ROOT {
