@@ -11,28 +11,35 @@ use drover_model::{BadValue, Bytes, limits};
 
 #[derive(Default)]
 pub struct Exports {
-    /// The items of `--export`, without their quotes. Empty if it was not given, or is `ALL`.
+    /// The items of `--export`. Empty if it was not given, or is `ALL`.
     items: Vec<Vec<u8>>,
+    /// The list as it was written, which the job's steps read again.
+    pub for_steps: Vec<u8>,
     file: Vec<u8>,
 }
 
 impl Exports {
-    /// Splits at the commas outside quotes.
+    /// Splits at the commas outside quotes. Only the quotes around a whole item are taken off.
     pub fn choose(&mut self, list: &[u8]) {
-        let (mut items, mut quote) = (vec![Vec::new()], None);
-        for (at, &byte) in list.iter().enumerate() {
+        let (mut at, mut quote) = (0, None);
+        let items = list.split(|&byte| {
+            at += 1;
             match (byte, quote) {
-                (b',', None) => items.push(Vec::new()),
-                (b'\'' | b'"', None) if list[at + 1..].contains(&byte) => quote = Some(byte),
+                (b'\'' | b'"', None) if list[at..].contains(&byte) => quote = Some(byte),
                 _ if quote == Some(byte) => quote = None,
-                _ => items.last_mut().into_iter().for_each(|item| item.push(byte)),
+                _ => {}
             }
-        }
-        items.retain(|item| !item.is_empty());
-        self.items = items;
+            byte == b',' && quote.is_none()
+        });
+        let bare = |item: &[u8]| match item {
+            [b'\'', inner @ .., b'\''] | [b'"', inner @ .., b'"'] => inner.to_vec(),
+            _ => item.to_vec(),
+        };
+        self.items = items.map(bare).filter(|item| !item.is_empty()).collect();
         if self.items.len() == 1 && self.holds("ALL") {
             self.items.clear();
         }
+        self.for_steps = if self.items.is_empty() { Vec::new() } else { list.to_vec() };
     }
 
     /// `source` is a path, or the number of an open file.
@@ -62,9 +69,8 @@ impl Exports {
         let mut variables: BTreeMap<_, _> = inherited.filter(|(name, _)| passes(name)).collect();
         let assignments = self.file.split(|&byte| byte == 0).chain(self.items.iter().map(Vec::as_slice));
         variables.extend(assignments.filter_map(assignment));
-        let list = self.items.join(&b',');
-        if !list.is_empty() {
-            variables.insert(b"SLURM_EXPORT_ENV", &list);
+        if !self.for_steps.is_empty() {
+            variables.insert(b"SLURM_EXPORT_ENV", &self.for_steps);
         }
         variables.extend(own.iter().map(|(name, value)| (name.as_bytes(), &**value)));
 
@@ -114,7 +120,7 @@ mod tests {
         let inherited = ["A", "B", "SLURM_CONF"];
         assert_eq!(exported("all", "", &inherited), "A=old B=old SLURM_CONF=old ");
         assert_eq!(exported("NONE", "", &inherited), "SLURM_CONF=old E=NONE ");
-        assert_eq!(exported("B,C='x,y',D", "", &inherited), "B=old C=x,y SLURM_CONF=old E=B,C=x,y,D ");
+        assert_eq!(exported("B,'C=x,y',D", "", &inherited), "B=old C=x,y SLURM_CONF=old E=B,'C=x,y',D ");
         assert_eq!(exported("A=it's,ALL", "", &inherited), "A=it's B=old SLURM_CONF=old E=A=it's,ALL ");
     }
 

@@ -260,6 +260,8 @@ impl Component {
             settings.variables.clear();
         }
         settings.launches = true;
+        // A step's `--export` does not hold for the steps that its tasks start.
+        settings.exports.for_steps.clear();
         settings.settle()?;
         submitter::describe(&mut settings)?;
         Ok(Component { settings, words: words.iter().map(|word| word.as_os_str().into()).collect(), programs })
