@@ -57,11 +57,21 @@ impl Exports {
 
     /// The environment in its stored form. `own` is what the command adds, which nothing overrides.
     pub fn environment(&self, inherited: &[(OsString, OsString)], own: &[(&str, Bytes)]) -> Result<Bytes, Failure> {
+        self.environment_with(inherited, own, |_| false)
+    }
+
+    /// `holds` says which of the variables that describe the job around this command are not stale.
+    pub fn environment_with(
+        &self,
+        inherited: &[(OsString, OsString)],
+        own: &[(&str, Bytes)],
+        holds: impl Fn(&[u8]) -> bool,
+    ) -> Result<Bytes, Failure> {
         let changed = crate::plugins::environment();
         let inherited = changed.as_deref().unwrap_or(inherited);
         let inherited = inherited.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes()));
         let nested = inherited.clone().any(|(name, _)| name == b"SLURM_JOB_ID");
-        let stale = |name: &[u8]| nested && (describes_a_job(name) || name == b"SLURM_TRES_BIND");
+        let stale = |name: &[u8]| nested && (describes_a_job(name) || name == b"SLURM_TRES_BIND") && !holds(name);
         let all = self.items.is_empty() || self.holds("ALL");
         let passes = |name: &[u8]| {
             self.items.iter().any(|item| item == name) || (all || name.starts_with(b"SLURM_")) && !stale(name)

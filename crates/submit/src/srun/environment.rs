@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use drover_commands::program::Failure;
 use drover_model::allocation::Share;
-use drover_model::environment::{Variables, of_components, repeated};
+use drover_model::environment::{VISIBLE_DEVICES, Variables, assignment, of_components, repeated};
 use drover_model::job::{Job, variables};
 use drover_model::shape::Memory;
 use drover_model::{Bytes, hostlist};
@@ -18,8 +18,10 @@ use crate::components::Inherited;
 use crate::options::Settings;
 use crate::{exports, submitter};
 
-/// What a job's own environment has and its record does not.
-const KEPT: [&str; 4] = ["SLURM_JOB_GPUS", "SLURM_GPUS_PER_NODE", "SLURM_HET_SIZE", "SLURM_PACK_SIZE"];
+/// How the names start of what a job's environment may have beyond its record, from its node, its site or its script.
+const KEPT: [&str; 5] = ["SLURM_JOB", "SLURM_NODE", "SLURM_GPUS_PER_NODE", "SLURM_HET_SIZE", "SLURM_PACK_SIZE"];
+/// Scripts change these for the programs that go by them, so they count for more than the record.
+const SCRIPTS_OWN: [&str; 3] = ["SLURM_ARRAY_", "SLURM_JOB_NAME", "SLURM_RESTART_COUNT"];
 
 #[derive(Default)]
 struct Environment<'a>(BTreeMap<&'a [u8], Cow<'a, [u8]>>);
@@ -39,26 +41,35 @@ pub fn build(
     let is_inside = inherited.get("SLURM_JOB_ID").is_some_and(|id| *id == *leader.to_string());
     if is_inside {
         own.retain(|(name, _)| !name.starts_with("SLURM_SUBMIT_") || inherited.get(name).is_none());
-        let entries = inherited.0.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes()));
-        let is_kept = |name: &[u8]| KEPT.iter().any(|kept| kept.as_bytes() == name) || is_a_components(name);
-        all.0.extend(entries.filter(|(name, _)| is_kept(name)).map(|(name, value)| (name, value.into())));
     } else if settings.tasks.job.is_none() {
         of_all_components = of_components(&grant.jobs, &grant.cluster).into();
         all.add(&of_all_components);
     }
-    let chosen = settings.exports.environment(&inherited.0, &own)?;
+    let chosen = settings.exports.environment_with(&inherited.0, &own, |name| is_inside && is_kept(name))?;
     let of_job = Variables::of_job(job, &grant.cluster).over(variables(&chosen)).into();
     all.add(&of_job);
     all.set(&["SLURM_JOB_ID", "SLURM_JOBID"], leader);
     all.set(&["SLURM_JOB_GROUP"], &job.owner.group);
-    // Scripts change this variable for programs that go by it, as Lightning does.
-    let around = inherited.get("SLURM_JOB_NAME").filter(|_| is_inside).map(|name| name.to_string_lossy());
-    if let Some(name) = settings.name.as_deref().filter(|_| settings.tasks.job.is_some()).or(around.as_deref()) {
+    if is_inside {
+        let entries = variables(&chosen).filter_map(assignment).filter(|(name, _)| starts_as(name, &SCRIPTS_OWN));
+        all.0.extend(entries.map(|(name, value)| (name, value.into())));
+    }
+    if let Some(name) = settings.name.as_ref().filter(|_| settings.tasks.job.is_some()) {
         all.set(&["SLURM_JOB_NAME"], name);
     }
     all.add_step(settings, grant, nodes);
     all.add_request(settings);
     Ok(exports::stored(all.0.iter().map(|(name, value)| (*name, &**value))))
+}
+
+/// Whether a variable of the job around `srun` holds for the step too. A node that has GPUs says itself which are visible.
+fn is_kept(name: &[u8]) -> bool {
+    let is_listed = [&KEPT[..], &SCRIPTS_OWN, &VISIBLE_DEVICES].into_iter().any(|starts| starts_as(name, starts));
+    is_listed && !matches!(name, b"SLURM_JOB_ID" | b"SLURM_NODEID") || is_a_components(name)
+}
+
+fn starts_as(name: &[u8], starts: &[&str]) -> bool {
+    starts.iter().any(|start| name.starts_with(start.as_bytes()))
 }
 
 fn is_a_components(name: &[u8]) -> bool {
