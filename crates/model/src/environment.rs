@@ -77,7 +77,8 @@ impl Variables {
         variables.add_identity(job);
         let shape = &job.spec.demand.shape;
         let widening = job.allocation().map_or(1, |given| given.widening(shape));
-        variables.add_request(shape, shape.cpus_per_task.map(|count| count.saturating_mul(widening)));
+        variables.add_request(shape);
+        variables.add_counts(shape, shape.cpus_per_task.map(|count| count.saturating_mul(widening)));
         if let Some(run) = &job.run {
             variables.set("SLURM_JOB_START_TIME", run.started_at.seconds());
             variables.set("SLURM_JOB_END_TIME", job.expires_at().unwrap_or(run.started_at + A_YEAR).seconds());
@@ -110,6 +111,13 @@ impl Variables {
         variables.set("SLURM_NODEID", 0);
         variables.set("SLURM_GTIDS", 0);
         variables.set("SLURM_PRIO_PROCESS", job.spec.process.niceness);
+        variables
+    }
+
+    /// The counts that a step asks for, but for the CPUs of a task.
+    pub fn of_step_request(shape: &Shape) -> Variables {
+        let mut variables = Variables::default();
+        variables.add_counts(shape, None);
         variables
     }
 
@@ -197,21 +205,9 @@ impl Variables {
         }
     }
 
-    /// `cpus_per_task` is more than the shape's where `MaxMemPerCPU` has widened the tasks.
-    fn add_request(&mut self, shape: &Shape, cpus_per_task: Option<u32>) {
-        for (name, count) in [
-            ("SLURM_CPUS_PER_TASK", cpus_per_task),
-            ("SLURM_CPUS_PER_GPU", shape.cpus_per_gpu),
-            ("SLURM_NTASKS_PER_NODE", shape.tasks_per_node),
-            ("SLURM_NTASKS_PER_SOCKET", shape.tasks_per_socket),
-            ("SLURM_NTASKS_PER_CORE", shape.tasks_per_core),
-            ("SLURM_NTASKS_PER_GPU", shape.tasks_per_gpu),
-            ("SLURM_THREADS_PER_CORE", shape.threads_per_core),
-            ("SLURM_JOB_SEGMENT_SIZE", shape.segment),
-            ("SLURM_OVERCOMMIT", shape.overcommit.then_some(1)),
-        ] {
-            self.set_some(name, count);
-        }
+    fn add_request(&mut self, shape: &Shape) {
+        self.set_some("SLURM_JOB_SEGMENT_SIZE", shape.segment);
+        self.set_some("SLURM_OVERCOMMIT", shape.overcommit.then_some(1));
         self.set_some("SLURM_JOB_LICENSES", shape.licenses.as_ref().map(|licenses| &licenses.text));
         if let Some(distribution) = &shape.distribution {
             if let Some(Dealing::Plane(size)) = distribution.nodes {
@@ -230,6 +226,21 @@ impl Variables {
         };
         self.set("SLURM_JOB_EXCLUSIVE", exclusive);
         self.set("SLURM_JOB_OVERSUBSCRIBE", if shape.sharing == Some(Sharing::Oversubscribe) { "YES" } else { "NO" });
+    }
+
+    /// `cpus_per_task` is more than the shape's where `MaxMemPerCPU` has widened the tasks.
+    fn add_counts(&mut self, shape: &Shape, cpus_per_task: Option<u32>) {
+        for (name, count) in [
+            ("SLURM_CPUS_PER_TASK", cpus_per_task),
+            ("SLURM_CPUS_PER_GPU", shape.cpus_per_gpu),
+            ("SLURM_NTASKS_PER_NODE", shape.tasks_per_node),
+            ("SLURM_NTASKS_PER_SOCKET", shape.tasks_per_socket),
+            ("SLURM_NTASKS_PER_CORE", shape.tasks_per_core),
+            ("SLURM_NTASKS_PER_GPU", shape.tasks_per_gpu),
+            ("SLURM_THREADS_PER_CORE", shape.threads_per_core),
+        ] {
+            self.set_some(name, count);
+        }
 
         let asked = |per: Per| shape.gres.iter().filter(move |request| request.per == per);
         let typed = |request: &GresRequest| match &request.kind {

@@ -54,8 +54,11 @@ pub fn build(
         let entries = variables(&chosen).filter_map(assignment).filter(|(name, _)| starts_as(name, &SCRIPTS_OWN));
         all.0.extend(entries.map(|(name, value)| (name, value.into())));
     }
-    if let Some(name) = settings.name.as_ref().filter(|_| settings.tasks.job.is_some()) {
-        all.set(&["SLURM_JOB_NAME"], name);
+    let of_step;
+    if settings.tasks.job.is_some() {
+        of_step = Variables::of_step_request(&settings.shape).over(std::iter::empty()).into();
+        all.add(&of_step);
+        settings.name.iter().for_each(|name| all.set(&["SLURM_JOB_NAME"], name));
     }
     all.add_step(settings, grant, nodes);
     all.add_request(settings);
