@@ -51,7 +51,12 @@ pub fn seconds(text: &str) -> Result<Seconds, BadValue> {
 
 /// `None` for zero and for `UNLIMITED`, which both mean that nothing is set.
 pub fn memory(text: &str) -> Result<Option<Mebibytes>, BadValue> {
-    if is_unlimited(text) { Ok(None) } else { Mebibytes::parse(text).map(|size| (size.0 > 0).then_some(size)) }
+    Ok(memory_or_zero(text)?.filter(|size| size.0 > 0))
+}
+
+/// As [`memory`], where zero is an amount.
+pub fn memory_or_zero(text: &str) -> Result<Option<Mebibytes>, BadValue> {
+    (!is_unlimited(text)).then(|| Mebibytes::parse(text)).transpose()
 }
 
 /// A number that may end in K, M, G, T or P, each 1024 times the one before.

@@ -161,7 +161,7 @@ impl Request {
         let per_gpu = own.memory_per_gpu.or(cluster.memory_per_gpu).map(Memory::PerGpu);
         let applies = |memory: &Memory| !matches!(memory, Memory::PerGpu(each) if !has_gpus || each.0 == 0);
         self.memory = [self.shape.memory, per_gpu, own.memory, cluster.memory].into_iter().flatten().find(applies);
-        if self.memory == Some(Memory::PerCpu(Mebibytes(0))) {
+        if self.shape.memory == Some(Memory::PerCpu(Mebibytes(0))) {
             self.memory = Some(Memory::PerNode(Mebibytes(0)));
         }
         let times = |asked: Mebibytes, most: Mebibytes| u32::try_from(asked.0.div_ceil(most.0)).unwrap_or(u32::MAX);

@@ -14,7 +14,9 @@ use super::partition::{job_defaults, per_cpu, per_node, set_job_defaults};
 use super::preemption;
 use super::why::*;
 use crate::key::{Form, Key, Set, any_of, no_effect, one_of, options, put, refused, refused_if_set, retired};
-use crate::value::{self, Words, indices, log_level, log_level_name, memory, number, optional, seconds, within, yes};
+use crate::value::{
+    self, Words, indices, log_level, log_level_name, memory, memory_or_zero, number, optional, seconds, within, yes,
+};
 
 /// Fixes the type, which a row's closures need before the calls that follow them.
 const fn works(names: &'static str, set: Set<Config>) -> Key<Config> {
@@ -62,7 +64,7 @@ pub static KEYS: LazyTable<Key<Config>> = lazy_table![
     refused_if_set("DataParserParameters", "there are no site defaults for JSON; give them with --json="),
     works("DebugFlags", debug_flags),
     works("DefCpuPerGPU", |c, v| put(&mut c.scheduling.defaults.cpus_per_gpu, Some(number(v)?).filter(|&cpus| cpus > 0))).hidden(),
-    works("DefMemPerCPU", |c, v| put(&mut c.scheduling.defaults.memory, memory(v)?.map(Memory::PerCpu))).shown(|c| per_cpu(c.scheduling.defaults.memory)),
+    works("DefMemPerCPU", |c, v| put(&mut c.scheduling.defaults.memory, memory_or_zero(v)?.map(Memory::PerCpu))).shown(|c| per_cpu(c.scheduling.defaults.memory)),
     works("DefMemPerGPU", |c, v| put(&mut c.scheduling.defaults.memory_per_gpu, memory(v)?)).hidden(),
     works("DefMemPerNode", |c, v| put(&mut c.scheduling.defaults.memory, memory(v)?.map(Memory::PerNode))).shown(|c| per_node(c.scheduling.defaults.memory)),
     options("DependencyParameters", &DEPENDENCY),
