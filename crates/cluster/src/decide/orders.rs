@@ -23,7 +23,12 @@ impl Decision<'_> {
         let detach = |picked: Picked| (picked.job.id, picked.tasks);
         if order.filter.jobs.is_empty() {
             let theirs = |picked: &Picked| self.may_order(by, picked.job) && !picked.job.is_finished();
-            let picked: Vec<_> = self.select(&order.filter).filter(theirs).map(detach).collect();
+            let mut picked: Vec<_> = self.select(&order.filter).filter(theirs).map(detach).collect();
+            // An update that finds only the jobs of others is refused for the first of those.
+            if picked.is_empty() && matches!(order.action, JobAction::Update(_)) {
+                let seen = |picked: &Picked| self.may_see_job(by, picked.job) && !picked.job.is_finished();
+                picked.extend(self.select(&order.filter).find(seen).map(detach));
+            }
             let outcomes = picked.into_iter().map(|(id, _)| (id, self.act(id, None, None, &order.action, by, past)));
             let refused =
                 outcomes.filter_map(|(id, outcome)| Some(JobRefusal { job: id.into(), refusal: outcome.err()? }));
@@ -227,16 +232,18 @@ impl Decision<'_> {
     pub(super) fn release(&mut self, job: &Job, by: Uid) -> Result<(), Refusal> {
         match job.hold {
             _ if job.is_finished() => return Err(Code::JobFinished.into()),
-            None => return Ok(()),
+            None if !self.is_operator(by) => return Ok(()),
             Some(Hold::Admin | Hold::TooManyRequeues) => self.require_operator(by, "lift this hold")?,
-            Some(Hold::User | Hold::SpecialExit | Hold::ReservationGone) => {}
+            None | Some(Hold::User | Hold::SpecialExit | Hold::ReservationGone) => {}
         }
         if job.spec.demand.priority.is_some() {
             let mut spec = job.spec.clone();
             spec.edit().demand.edit().priority = None;
             self.change(job.id, Change::Respecified { spec, needs: job.needs.clone(), time_limit: job.time_limit });
         }
-        self.set_hold(job.id, None, by);
+        if job.hold.is_some() {
+            self.set_hold(job.id, None, by);
+        }
         Ok(())
     }
 
