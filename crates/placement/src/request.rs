@@ -193,8 +193,8 @@ impl Request {
     fn on_any_node(&self, memory: Memory) -> Option<Mebibytes> {
         match memory {
             Memory::PerNode(size) => Some(size),
-            Memory::PerCpu(each) => Some(each.times(self.cpus_per_task.into())),
-            Memory::PerGpu(_) => None,
+            Memory::PerCpu(each) if self.select.memory => Some(each.times(self.cpus_per_task.into())),
+            Memory::PerCpu(_) | Memory::PerGpu(_) => None,
         }
     }
 
