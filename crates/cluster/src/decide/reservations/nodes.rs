@@ -76,7 +76,8 @@ impl Decision<'_> {
         let count = self.settle_gres(new, wish.gres, count)?;
         let cores = wish.cores_each.map(|each| each.saturating_mul(count.unwrap_or(1))).or(wish.cores);
         let cores = cores.or(held_cores.sum1()).filter(|&cores| cores > 0);
-        if let Some((cores, count)) = cores.zip(count).filter(|(cores, count)| cores < count) {
+        let asked = count.filter(|_| named.is_some() || wish.count.is_some());
+        if let Some((cores, count)) = cores.zip(asked).filter(|(cores, count)| cores < count) {
             let why = format!("Core count for reservation node list is not consistent: {cores} for {count} nodes");
             return Err(Code::BadReservation.because(why));
         }
