@@ -281,7 +281,9 @@ impl Variables {
             Some(Memory::PerNode(size)) if size.0 > 0 => self.set("SLURM_MEM_PER_NODE", size.0),
             Some(Memory::PerCpu(size)) if size.0 > 0 => self.set("SLURM_MEM_PER_CPU", size.0),
             // Of a default, a step with fewer GPUs would get only a part.
-            Some(Memory::PerGpu(size)) if size.0 > 0 && shape.memory.is_some() => self.set("SLURM_MEM_PER_GPU", size.0),
+            Some(Memory::PerGpu(size)) if size.0 > 0 && shape.memory == given.memory => {
+                self.set("SLURM_MEM_PER_GPU", size.0)
+            }
             _ => {}
         }
     }

@@ -68,7 +68,8 @@ pub fn build(
 /// Whether a variable of the job around `srun` holds for the step too. A node that has GPUs says itself which are visible.
 fn is_kept(name: &[u8]) -> bool {
     let is_listed = [&KEPT[..], &SCRIPTS_OWN, &VISIBLE_DEVICES].into_iter().any(|starts| starts_as(name, starts));
-    is_listed && !matches!(name, b"SLURM_JOB_ID" | b"SLURM_NODEID") || is_a_components(name)
+    let is_stale = matches!(name, b"SLURM_JOB_ID" | b"SLURM_JOB_LICENSES" | b"SLURM_JOB_RESERVATION" | b"SLURM_NODEID");
+    is_listed && !is_stale || is_a_components(name)
 }
 
 fn starts_as(name: &[u8], starts: &[&str]) -> bool {
