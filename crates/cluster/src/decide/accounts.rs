@@ -55,7 +55,7 @@ impl Decision<'_> {
             let mut spec = job.spec.clone();
             let demand = spec.edit().demand.edit();
             (demand.account, demand.association) = (Some(own.account.clone()), Some(own.id));
-            self.change(id, Change::Respecified { spec, needs: job.needs.clone(), time_limit: job.time_limit });
+            self.respecify(&job.clone(), spec);
         }
     }
 

@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use super::{Decision, Past};
 use crate::admission::check_size;
 use crate::schedule::next_time;
-use crate::{Change, MonitoringEvent, State};
+use crate::{MonitoringEvent, State};
 
 const DISABLED: &str = "#DISABLED: ";
 
@@ -156,9 +156,9 @@ impl Decision<'_> {
             JobAction::Requeue { hold: None, .. } if job.is_pending() => {
                 let skipped = job.spec.policy.begin.unwrap_or_default().max(self.now);
                 Some(self.time_after(&schedule, skipped).map(|next| {
-                    let (mut spec, needs) = (job.spec.clone(), job.needs.clone());
+                    let mut spec = job.spec.clone();
                     spec.edit().policy.edit().begin = Some(next);
-                    self.change(job.id, Change::Respecified { spec, needs, time_limit: job.time_limit });
+                    self.respecify(job, spec);
                     self.reconsider(job.id);
                 }))
             }

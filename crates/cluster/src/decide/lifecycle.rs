@@ -35,10 +35,10 @@ impl Decision<'_> {
     }
 
     fn put_under(&mut self, id: JobId, qos: Option<&Text>) {
-        let Some(job) = self.job(id).filter(|job| job.spec.demand.qos.as_ref() != qos) else { return };
-        let (mut spec, needs, time_limit) = (job.spec.clone(), job.needs.clone(), job.time_limit);
+        let Some(job) = self.current(id).filter(|job| job.spec.demand.qos.as_ref() != qos) else { return };
+        let mut spec = job.spec.clone();
         spec.edit().demand.edit().qos = qos.cloned();
-        self.change(id, Change::Respecified { spec, needs, time_limit });
+        self.respecify(&job, spec);
     }
 
     /// Starts a job of the queue, or the first task of a record of several, and returns the id that runs. The scheduler

@@ -43,6 +43,7 @@ use std::sync::Arc;
 
 use drover_model::job::{Happening, Job, Moment};
 use drover_model::run::Instruction;
+use drover_model::spec::JobSpec;
 use drover_model::{IndexSet, JobId, NodeIndex, Shared, Timestamp, Uid};
 
 pub use self::dependency::Past;
@@ -166,6 +167,11 @@ impl<'a> Decision<'a> {
 
     fn change(&mut self, job: JobId, change: Change) {
         self.emit(Event::Changed(job, change));
+    }
+
+    /// For an edit that leaves what the job needs, and its time limit, as they are.
+    fn respecify(&mut self, job: &Job, spec: Shared<JobSpec>) {
+        self.change(job.id, Change::Respecified { spec, needs: job.needs.clone(), time_limit: job.time_limit });
     }
 
     fn note(&mut self, job: JobId, by: Option<Uid>, what: Happening) {

@@ -41,7 +41,8 @@ impl Decision<'_> {
             let picked = self.resolve(name);
             let of_array = picked.first().and_then(|it| it.job.array.as_ref()).is_some_and(|part| part.id == name.id);
             if of_array && (name.step, name.attempt) == (None, None) && concerns_each(&order.action) {
-                refused.extend(self.order_tasks(name, order, by, past));
+                let records = picked.into_iter().map(|it| (it.job.clone(), it.tasks)).collect();
+                refused.extend(self.order_tasks(name, records, order, by, past));
                 continue;
             }
             let mut outcomes = Vec::from_iter(picked.is_empty().then(|| Err(self.no_such_job(name))));
@@ -58,12 +59,18 @@ impl Decision<'_> {
         refused
     }
 
-    /// Returns one refusal for each cause, with the tasks that it holds for.
-    fn order_tasks(&mut self, name: &JobRef, order: &JobOrder, by: Uid, past: &Past) -> Vec<JobRefusal> {
-        let picked = Vec::from_iter(self.resolve(name).into_iter().map(|it| (it.job.clone(), it.tasks)));
+    /// `records` are those that `name` picks. Returns one refusal for each cause, with the tasks that it holds for.
+    fn order_tasks(
+        &mut self,
+        name: &JobRef,
+        records: Vec<(Shared<Job>, Option<IndexSet>)>,
+        order: &JobOrder,
+        by: Uid,
+        past: &Past,
+    ) -> Vec<JobRefusal> {
         let (mut causes, mut found, mut some_done) = (Vec::<(Refusal, Vec<_>)>::new(), Vec::new(), false);
         let mut dropped = Vec::new();
-        for (job, some) in picked {
+        for (job, some) in records {
             let own = some.as_ref().or(job.array.as_ref().map(|part| &part.tasks)).cloned().unwrap_or_default();
             found.extend(own.ranges());
             if !order.filter.admits(&job) {
@@ -239,7 +246,7 @@ impl Decision<'_> {
         if job.spec.demand.priority.is_some() {
             let mut spec = job.spec.clone();
             spec.edit().demand.edit().priority = None;
-            self.change(job.id, Change::Respecified { spec, needs: job.needs.clone(), time_limit: job.time_limit });
+            self.respecify(job, spec);
         }
         if job.hold.is_some() {
             self.set_hold(job.id, None, by);

@@ -169,7 +169,7 @@ impl Decision<'_> {
             let mut spec = job.spec.clone();
             spec.edit().demand.edit().reservations.retain(|other| other != name);
             let held = spec.demand.reservations.is_empty() && !reservation.has(Flag::NoHoldAfter) && job.hold.is_none();
-            self.change(job.id, Change::Respecified { spec, needs: job.needs.clone(), time_limit: job.time_limit });
+            self.respecify(&job, spec);
             self.note(job.id, None, Happening::Warned(format!("its reservation {name} is gone").into()));
             if held {
                 self.change(job.id, Change::Held(Some(Hold::ReservationGone)));

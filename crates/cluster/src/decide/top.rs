@@ -9,7 +9,6 @@ use drover_model::{Code, JobId, Refusal, Uid};
 use itertools::Itertools;
 
 use super::Decision;
-use crate::Change;
 
 impl Decision<'_> {
     /// Either all are moved, in the order given, or none is.
@@ -79,7 +78,7 @@ impl Decision<'_> {
             let mut spec = job.spec.clone();
             let nice = i64::from(spec.demand.nice) + priority - wanted;
             spec.edit().demand.edit().nice = nice.clamp(i32::MIN.into(), i32::MAX.into()) as i32;
-            self.change(id, Change::Respecified { spec, needs: job.needs.clone(), time_limit: job.time_limit });
+            self.respecify(&job, spec);
         }
     }
 }
