@@ -150,7 +150,8 @@ impl Variables {
         self.changes.push((name, None));
     }
 
-    pub fn get(&self, name: &str) -> Option<&str> {
+    #[cfg(test)]
+    fn get(&self, name: &str) -> Option<&str> {
         self.changes.iter().find_map(|(known, value)| value.as_deref().filter(|_| *known == name))
     }
 

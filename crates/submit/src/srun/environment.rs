@@ -56,7 +56,7 @@ pub fn build(
     }
     let of_step;
     if settings.tasks.job.is_some() {
-        of_step = Variables::of_step_request(&settings.shape).over(std::iter::empty()).into();
+        of_step = Variables::of_step_request(&settings.shape).changes().into();
         all.add(&of_step);
         settings.name.iter().for_each(|name| all.set(&["SLURM_JOB_NAME"], name));
     }
