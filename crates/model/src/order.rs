@@ -90,7 +90,8 @@ pub struct Accepted {
 }
 
 /// An action on the jobs that a filter picks. Without ids in the filter, jobs that the caller may not touch, or that
-/// the action does not suit, are passed over in silence, unless an update comes too late for them.
+/// the action does not suit, are passed over in silence, unless an update comes too late for them or finds none
+/// that the caller may touch.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct JobOrder {
     #[n(0)]
